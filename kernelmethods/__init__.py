@@ -1,0 +1,36 @@
+"""Fast, exact kernel methods, and the choice of their parameters."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "kernels": (
+        "Kernel", "Linear", "Polynomial", "RBF", "Sigmoid", "Laplacian", "Matern",
+        "RationalQuadratic", "Periodic", "Tanimoto",
+    ),
+    "svm": ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"),
+    "selection": ("cross_validate", "GridSearch"),
+}  # fmt: skip
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from kernelmethods.kernels import *  # noqa: F403
+    from kernelmethods.selection import *  # noqa: F403
+    from kernelmethods.svm import *  # noqa: F403
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that `import kernelmethods` costs nothing."""
+    if name in _HOMES:
+        globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
+    if name in (*_EXPORTS, "gram"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

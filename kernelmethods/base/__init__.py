@@ -1,0 +1,1 @@
+"""What every layer uses: validation, threads, memory, progress and the sharing protocol."""

@@ -1,0 +1,132 @@
+"""One pool of threads for the whole package, safe to nest and quick to stop."""
+
+import contextlib
+import contextvars
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_stop_signals: contextvars.ContextVar[tuple[list[BaseException], ...]] = contextvars.ContextVar(
+    "stop_signals", default=()
+)
+
+
+class _Stopped(BaseException):
+    """Unwinds a thread whose work is no longer wanted."""
+
+
+@functools.cache
+def core_count() -> int:
+    """The cores to use. joblib sets OMP_NUM_THREADS in its workers to share them out."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return min(joblib.cpu_count(), int(limit)) or 1 if limit.isdigit() else joblib.cpu_count()
+
+
+class _Pool:
+    """Helper threads, lent only while a core is idle: nested maps never oversubscribe."""
+
+    def __init__(self) -> None:
+        self.executor = ThreadPoolExecutor(core_count(), thread_name_prefix="kernelmethods")
+        self.idle_cores = core_count() - 1
+        self.lock = threading.Lock()
+        self.blas_users = 0
+        self.blas_limit: Any = None
+
+    def borrow(self, wanted: int) -> int:
+        with self.lock:
+            granted = max(0, min(wanted, self.idle_cores))
+            self.idle_cores -= granted
+        return granted
+
+    def add_idle(self, cores: int) -> None:
+        with self.lock:
+            self.idle_cores += cores
+
+
+_pool = functools.cache(_Pool)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def stop_if_asked() -> None:
+    """Long loops call this, so that Ctrl-C or an error in one thread ends the others."""
+    if any(_stop_signals.get()):
+        raise _Stopped
+
+
+def parallel_map(
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int | None = None
+) -> list[Result]:
+    """`[function(item) for item in items]`, on the calling thread and on any idle cores."""
+    pool = _pool()
+    wanted = min(len(items), threads or len(items)) - 1
+    results: list[Any] = [None] * len(items)
+    positions = iter(range(len(items)))
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        _stop_signals.set((*_stop_signals.get(), errors))
+        try:
+            for position in positions:
+                stop_if_asked()
+                results[position] = function(items[position])
+        except BaseException as error:
+            errors.append(error)
+
+    def help_out() -> None:
+        work()
+        pool.add_idle(1)
+
+    helpers = [
+        pool.executor.submit(contextvars.copy_context().run, help_out)
+        for _ in range(pool.borrow(wanted))
+    ]
+    contextvars.copy_context().run(work)
+    if helpers:
+        _wait_for(helpers, errors)
+    if errors:
+        raise next((error for error in errors if isinstance(error, KeyboardInterrupt)), errors[0])
+    return results
+
+
+def _wait_for(helpers: list[Future[None]], errors: list[BaseException]) -> None:
+    """Lends this thread's core to the helpers' own maps meanwhile."""
+    pool = _pool()
+    pool.add_idle(1 + sum(helper.cancel() for helper in helpers))
+    try:
+        wait([helper for helper in helpers if not helper.cancelled()])
+    except KeyboardInterrupt as interrupt:
+        errors.append(interrupt)
+    finally:
+        pool.add_idle(-1)
+
+
+@functools.cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For code that runs its own threads: BLAS's would spin on the same cores between calls."""
+    pool = _pool()
+    with pool.lock:
+        if not pool.blas_users:
+            pool.blas_limit = _blas().limit(limits=1)
+        pool.blas_users += 1
+    try:
+        yield
+    finally:
+        with pool.lock:
+            pool.blas_users -= 1
+            if not pool.blas_users:
+                pool.blas_limit.restore_original_limits()

@@ -1,0 +1,225 @@
+"""The Gram matrix of a training set, as rows and products on demand. It is never held whole
+unless a user gave it, or it fits the memory budget."""
+
+import abc
+import copy
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from kernelmethods import tiles
+from kernelmethods.base.memory import aligned_empty, budget_entries, memory_budget
+from kernelmethods.base.parallel import stop_if_asked
+from kernelmethods.base.simd import LANES, compiled, fma, load, store
+from kernelmethods.base.types import Data, Floats, Indices, Matrix
+from kernelmethods.base.validation import row_count, take_rows
+from kernelmethods.kernel_choice import FittedKernel
+from kernelmethods.kernels import Kernel, Linear
+from kernelmethods.tiles.engine import terms_per_entry
+from kernelmethods.tiles.primal import dot_with_rows, sum_of_rows
+
+__all__ = ["Gram", "RowCache", "gram_of", "memory_budget"]
+
+_BLOCK_ENTRIES = 2**22
+
+
+class Gram(abc.ABC):
+    """K[i, j] = k(xᵢ, xⱼ) for every training row i, and the rows j in `columns`."""
+
+    columns: Indices
+    diagonal: Floats  # of every training row
+    entry_cost: float = 20.0  # roughly what a value costs, counted in multiplications
+
+    def over(self, columns: Indices) -> Self:
+        """The same matrix with other columns. Nothing is computed or copied."""
+        view = copy.copy(self)
+        view.columns = columns
+        return view
+
+    @abc.abstractmethod
+    def fill(self, rows: Indices, out: Floats) -> None:
+        """Writes K[rows] to the first columns of the C-ordered `out`."""
+
+    @abc.abstractmethod
+    def combine(self, rows: Indices, weights: Matrix) -> Floats:
+        """weightsᵀ K[rows], for dense or CSR weights (rows, targets), without holding K[rows]."""
+
+
+class KernelGram(Gram):
+    """Of a `Kernel`, from the tile engine."""
+
+    def __init__(self, kernel: Kernel, X: Matrix) -> None:
+        self.engine, embed = tiles.prepare(kernel, X)
+        self.features = embed(X)
+        self.columns = np.arange(X.shape[0])
+        self.packed = tiles.Columns(self.features, self.columns)
+        self.diagonal = self.engine.diagonal(self.features)
+        self.entry_cost = terms_per_entry(self.features)
+
+    def over(self, columns: Indices) -> Self:
+        view = super().over(columns)
+        view.packed = tiles.Columns(self.features, columns)
+        return view
+
+    def fill(self, rows: Indices, out: Floats) -> None:
+        self.engine.fill(self.features, rows, self.packed, out)
+
+    def combine(self, rows: Indices, weights: Matrix) -> Floats:
+        return self.engine.combine(self.features, rows, weights, self.packed)
+
+
+class LinearGram(KernelGram):
+    """Of x·y + constant, whose products take time linear in the rows."""
+
+    def __init__(self, kernel: Linear, X: Matrix) -> None:
+        super().__init__(kernel, X)
+        self.X, self.constant = X, float(kernel.coef0)
+
+    def combine(self, rows: Indices, weights: Matrix) -> Floats:
+        if weights.shape[1] > 1:
+            primal = self.X[rows].T @ weights
+            products = self.X[self.columns] @ (
+                primal.toarray() if sparse.issparse(primal) else primal
+            )
+            return np.asarray((products + self.constant * weights.sum(axis=0)).T)
+        column = (weights.toarray() if sparse.issparse(weights) else weights).flatten()
+        primal = sum_of_rows(self.features, rows, column)
+        return (
+            dot_with_rows(self.features, self.columns, primal)[None] + self.constant * column.sum()
+        )
+
+
+class BlockGram(Gram):
+    """Of a function `block(rows, columns)`: a look into a user's matrix, or a user's own code."""
+
+    def __init__(self, block: Callable[[Indices, Indices], Floats], size: int) -> None:
+        self.block, self.columns = block, np.arange(size)
+        parts = np.array_split(self.columns, -(-size // 64))
+        self.diagonal = np.concatenate([block(part, part).diagonal() for part in parts])
+
+    def fill(self, rows: Indices, out: Floats) -> None:
+        for part in row_blocks(len(rows), len(self.columns)):
+            out[part, : len(self.columns)] = self.block(rows[part], self.columns)
+
+    def combine(self, rows: Indices, weights: Matrix) -> Floats:
+        out = np.zeros((weights.shape[1], len(self.columns)))
+        for part in row_blocks(len(rows), len(self.columns)):
+            out += weights[part].T @ self.block(rows[part], self.columns)
+        return out
+
+
+def gram_of(kernel: FittedKernel, X: Data) -> Gram:
+    """For "precomputed", X is the Gram matrix."""
+    if isinstance(kernel, Kernel):
+        gram = LinearGram(kernel, X) if type(kernel) is Linear else KernelGram(kernel, X)
+        if not np.isfinite(gram.diagonal).all():
+            raise ValueError(
+                f"{kernel!r} is not finite on this data, whose values reach {abs(X).max():.3g}. "
+                "Scale the features, or lower gamma or the degree."
+            )
+        return gram
+    size = row_count(X)
+    if callable(kernel) and size**2 > budget_entries():
+        return BlockGram(functools.partial(_call_on_rows, kernel, X, threading.Lock()), size)
+    matrix = _symmetric(call_kernel(kernel, X, X) if callable(kernel) else X)
+    return BlockGram(lambda rows, columns: matrix[rows[:, None], columns], size)
+
+
+def _call_on_rows(kernel: Any, X: Data, lock: Any, rows: Indices, columns: Indices) -> Floats:
+    with lock:  # a user's function need not be safe in threads
+        return call_kernel(kernel, take_rows(X, rows), take_rows(X, columns))
+
+
+def call_kernel(function: Callable[[Any, Any], Any], X: Data, Y: Data) -> Floats:
+    """A user's function, with its answer checked."""
+    with tiles.float64():
+        matrix = function(X, Y)
+    matrix = np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, np.float64)
+    if matrix.shape != (shape := (row_count(X), row_count(Y))):
+        raise ValueError(
+            f"A kernel function f(X, Y) must return one value for each row of X with each row of "
+            f"Y, here shape {shape}; it returned shape {matrix.shape}."
+        )
+    if not np.isfinite(matrix).all():
+        raise ValueError("The kernel function returned NaN or infinity. Check it, and the data.")
+    return matrix
+
+
+def _symmetric(matrix: Floats) -> Floats:
+    """Rounding is averaged away, as solvers can cycle on it. More than that is refused."""
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(
+            f"Precomputed matrix must be a square matrix, k(X, X); got shape {matrix.shape}."
+        )
+    size, side = len(matrix), 256
+    corners = [(i, j) for i in range(0, size, side) for j in range(i, size, side)]
+    squares = [np.s_[i : i + side, j : j + side] for i, j in corners]
+    skew = max(abs(matrix[square] - matrix.T[square]).max() for square in squares)
+    scale = max(matrix.max(), -matrix.min())
+    if skew > 1e-4 * scale:
+        raise ValueError(
+            f"The Gram matrix must be symmetric, but K[i, j] and K[j, i] differ by up to "
+            f"{skew:.3g}. Pass k(X, X), or (K + K.T) / 2."
+        )
+    return matrix if skew <= 1e-13 * scale else (matrix + matrix.T) / 2
+
+
+def row_blocks(rows: int, columns: int) -> Iterator[slice]:
+    """Slices of the rows, each small enough to hold with all its columns."""
+    step = max(1, min(_BLOCK_ENTRIES, budget_entries() // 2) // max(1, columns))
+    for start in range(0, rows, step):
+        stop_if_asked()
+        yield slice(start, min(start + step, rows))
+
+
+class RowCache:
+    """Rows of the square matrix on a Gram's columns. Each is computed, and takes memory, once needed."""
+
+    def __init__(self, gram: Gram, entries: int) -> None:
+        size = len(gram.columns)
+        self.gram = gram
+        # Lines of a power of two would all fall into the same few sets of the CPU's cache.
+        self.values = aligned_empty(min(size, entries // size), -(-size // LANES) * LANES + 8)
+        self.slots = np.full(size, -1)  # where in `values` each row is, or -1
+        self.filled = 0
+
+    def load(self, missing: Indices) -> bool:
+        """`missing` are distinct positions among the columns. False if there is no room."""
+        start, stop = self.filled, self.filled + len(missing)
+        if stop > len(self.values):
+            return False
+        self.values[start:stop, len(self.slots) :] = 0
+        self.gram.fill(self.gram.columns[missing], self.values[start:stop])
+        self.slots[missing] = np.arange(start, stop)
+        self.filled = stop
+        return True
+
+    def combine(self, positions: Indices, weights: Floats) -> Floats | None:
+        """The weighted sum of those rows, or None if there is no room for them."""
+        missing = positions[self.slots[positions] < 0]
+        if missing.size and not self.load(missing):
+            return None
+        return weigh_lines(self.values, self.slots[positions], weights)[: len(self.slots)]
+
+
+@compiled
+def weigh_lines(values: Floats, lines: Indices, weights: Floats) -> Floats:
+    """Σᵢ weights[i] values[lines[i]], four lines a pass, since memory is the limit here."""
+    out, last = np.zeros(values.shape[1] - values.shape[1] % LANES), len(lines) - 1
+    for i in range(0, len(lines), 4):
+        a, b, c, d = (
+            lines[i],
+            lines[min(i + 1, last)],
+            lines[min(i + 2, last)],
+            lines[min(i + 3, last)],
+        )
+        wa, wb = weights[i], weights[i + 1] if i + 1 <= last else 0.0
+        wc, wd = weights[i + 2] if i + 2 <= last else 0.0, weights[i + 3] if i + 3 <= last else 0.0
+        for k in range(0, len(out), LANES):
+            sums = fma(load(values, (b, k)), wb, fma(load(values, (a, k)), wa, load(out, k)))
+            store(out, k, fma(load(values, (d, k)), wd, fma(load(values, (c, k)), wc, sums)))
+    return out

@@ -1,0 +1,134 @@
+"""What every kernel machine does alike: its kernel's parameters, its input, and its function."""
+
+import dataclasses
+import inspect
+from typing import Any, Self, TypeVar, dataclass_transform
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from kernelmethods import tiles
+from kernelmethods.base.types import Data, Floats, Matrix
+from kernelmethods.base.validation import check_features
+from kernelmethods.expansion import Expansion, LinearExpansion
+from kernelmethods.kernel_choice import (
+    DEFAULTS,
+    FittedKernel,
+    KernelLike,
+    choose_kernel,
+    is_function,
+    is_precomputed,
+)
+from kernelmethods.kernels import Kernel, Linear
+
+
+Estimator = TypeVar("Estimator")
+_HEADING = "Parameters\n----------\n"
+
+
+@dataclass_transform(eq_default=False)
+def parameters(cls: type[Estimator]) -> type[Estimator]:
+    """Makes `__init__` from the fields, so that each parameter is declared and described once.
+
+    The class's docstring, which ends with its own parameters, gains those of its bases.
+    """
+    inherited = (base.__doc__ or "" for base in cls.__mro__[1:] if dataclasses.is_dataclass(base))
+    described = inspect.cleandoc(next(inherited, "")).partition(_HEADING)[2]
+    cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n{described}"
+    return dataclasses.dataclass(eq=False, repr=False)(cls)
+
+
+@parameters
+class KernelMachine(BaseEstimator):
+    """An estimator whose function is a weighted sum of kernels.
+
+    Parameters
+    ----------
+    kernel : str, Kernel or callable
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "matern", "rational_quadratic", "periodic",
+        "tanimoto" or "precomputed"; a `Kernel`; or a function f(X, Y) that returns the Gram matrix.
+    gamma : float, "scale" or "auto"
+        For a named kernel. "scale" is 1 / (features x the weighted variance of X), and "auto" is
+        1 / features.
+    degree : int
+        For "poly".
+    coef0 : float
+        For "poly" and "sigmoid".
+    """
+
+    kernel: KernelLike = "rbf"
+    _: dataclasses.KW_ONLY
+    gamma: Any = DEFAULTS["gamma"]
+    degree: int = DEFAULTS["degree"]
+    coef0: float = DEFAULTS["coef0"]
+
+    def _keep(self, kernel: FittedKernel, expansion: Expansion) -> None:
+        self.kernel_, self._expansion = kernel, expansion
+
+    def set_params(self, **params: Any) -> Self:
+        """Kernels are immutable, so `kernel__gamma` binds a changed copy."""
+        nested = [name for name in params if name.startswith("kernel__")]
+        changes = {name.removeprefix("kernel__"): params.pop(name) for name in nested}
+        super().set_params(**params)
+        if changes and isinstance(self.kernel, Kernel):
+            self.kernel = self.kernel.replace(**changes)
+        elif changes and hasattr(self.kernel, "set_params"):
+            self.kernel.set_params(**changes)
+        elif changes:
+            raise ValueError(
+                f"{nested[0]} needs a Kernel, such as kernel=RBF(); got kernel={self.kernel!r}. "
+                f"With a kernel's name, set {next(iter(changes))} on the estimator."
+            )
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = is_precomputed(self.kernel)
+        tags.input_tags.sparse = not is_precomputed(self.kernel)
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_expansion")
+
+    def _check_rows(self, X: Data, *, fitting: bool) -> Data:
+        if not (fitting or hasattr(self, "_expansion")):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        kernel = self.kernel if fitting else self.kernel_
+        if is_function(kernel):
+            return X  # the user's function says what a row is: text, a graph, a DataFrame's row
+        if is_precomputed(kernel) and sparse.issparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported. Pass K.toarray().")
+        return check_features(self, X, fitting=fitting)
+
+    def _choose_kernel(self, X: Data, weights: Floats) -> FittedKernel:
+        params = {"gamma": self.gamma, "degree": self.degree, "coef0": self.coef0}
+        return choose_kernel(self.kernel, X, weights, **params)
+
+    def _evaluate(self, X: Data, finish: Any = np.transpose) -> Any:
+        X = self._check_rows(X, fitting=False)
+        return self._expansion(X, finish)
+
+    def _linear_coef(self) -> Floats:
+        if not isinstance(expansion := getattr(self, "_expansion", None), LinearExpansion):
+            raise AttributeError("coef_ is only available after a fit with a linear kernel.")
+        coef = expansion.coef.view()
+        coef.flags.writeable = False
+        return coef
+
+
+def centred_if_linear(kernel: FittedKernel, X: Matrix) -> tuple[Matrix, Floats | None]:
+    """X less an origin, and that origin. A free intercept makes up for the shift exactly.
+
+    Far from zero, inner products would round away the differences between rows.
+    """
+    if type(kernel) is not Linear:
+        return X, None
+    origin = tiles.typical_row(X)
+    if not sparse.issparse(X):
+        return X - origin, origin
+    if origin.any():
+        X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(origin[None])
+    return X, origin

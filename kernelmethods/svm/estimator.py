@@ -1,0 +1,229 @@
+"""The fit that all five SVMs share: choose the kernel, solve each dual, store the result."""
+
+import abc
+import dataclasses
+import warnings
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from kernelmethods.base.memory import MEGABYTE, budget_entries
+from kernelmethods.base.parallel import one_blas_thread, parallel_map
+from kernelmethods.base.progress import Progress
+from kernelmethods.base.types import Data, Floats, Indices, Matrix
+from kernelmethods.base.validation import (
+    check_flags,
+    check_number,
+    check_weights,
+    row_count,
+    unchanged_on_error,
+)
+from kernelmethods.expansion import expansion_of
+from kernelmethods.gram import Gram, gram_of
+from kernelmethods.kernel_choice import FittedKernel
+from kernelmethods.kernels import Kernel
+from kernelmethods.machine import KernelMachine, centred_if_linear, parameters
+from kernelmethods.svm.reductions import Machine
+from kernelmethods.svm.solver import Settings, Solver, Start
+
+
+class Dual(NamedTuple):
+    """One of a model's problems: all of it, or a pair of classes."""
+
+    rows: Indices
+    targets: Any  # how many of the rows are positive; or y; or None
+
+
+class Targets(NamedTuple):
+    """Checked y: numbers, or positions among `classes`."""
+
+    values: Any
+    classes: Any = None
+
+
+@parameters
+class SVM(KernelMachine, abc.ABC):
+    """A kernel machine fitted by the dual solver.
+
+    Parameters
+    ----------
+    tol : float
+        The largest violation of the optimality conditions that may remain. It shrinks in proportion
+        where the targets, the margin or the coefficients are smaller than 1.
+    shrinking : bool
+        Set aside the rows that have settled. It changes the time, not the answer.
+    cache_size : float
+        Megabytes of kernel rows to keep for each pair of classes in progress.
+    verbose : bool
+        Show the progress bar at once, even in a log.
+    max_iter : int
+        Stop after so many steps, with a warning. With -1 a fit converges or raises an error.
+    warm_start : bool
+        Start from the last fit's coefficients. It changes the time, not the answer.
+    """
+
+    _: dataclasses.KW_ONLY
+    tol: float = 1e-3
+    shrinking: bool = True
+    cache_size: float = 200
+    verbose: bool = False
+    max_iter: int = -1
+    warm_start: bool = False
+    _has_free_intercept: ClassVar[bool] = True
+
+    @abc.abstractmethod
+    def _check_targets(self, y: Data, weights: Floats) -> Targets: ...
+
+    @abc.abstractmethod
+    def _solve(self, solver: Solver, dual: Dual, weights: Floats, start: Start | None) -> Machine:
+        """`weights` are those of the dual's rows."""
+
+    def _duals(self, targets: Targets, weights: Floats) -> list[Dual]:
+        rows = np.flatnonzero(weights)
+        return [Dual(rows, None if targets.values is None else targets.values[rows])]
+
+    def _penalties(self, targets: Targets, weights: Floats) -> Floats:
+        """What each row's bound is in proportion to."""
+        return weights
+
+    def _check_params(self) -> None:
+        check_number("tol", self.tol, above=0)
+        check_number("cache_size", self.cache_size, above=0)
+        check_number("max_iter", self.max_iter, at_least=-1, whole=True)
+        check_flags(shrinking=self.shrinking, warm_start=self.warm_start)
+
+    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Fits the model. If that fails or is interrupted, the estimator stays as it was."""
+        with unchanged_on_error(self):
+            self._check_params()
+            X = self._check_rows(X, fitting=True)
+            weights = check_weights(sample_weight, row_count(X))
+            targets = self._check_targets(y, weights)
+            with one_blas_thread():
+                self._fit(X, targets, weights)
+        if self.fit_status_:
+            warnings.warn(
+                f"The solver stopped at max_iter={self.max_iter}, with a gap of "
+                f"{np.max(self.gap_):.3g} against tol={self.tol:g}. Raise max_iter, or set it to -1.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def _fit(self, X: Data, targets: Targets, weights: Floats) -> None:
+        kernel, penalties = self._choose_kernel(X, weights), self._penalties(targets, weights)
+        duals = self._duals(targets, penalties)
+        shifted, origin = self._shifted(kernel, X)
+        machines = self._solve_all(gram_of(kernel, shifted), duals, penalties)
+        support, coef = _gather_support(duals, machines, self._row_order(targets, len(weights)))
+        intercept = np.array([machine.intercept for machine in machines])
+        self._keep(kernel, expansion_of(kernel, shifted, support, coef, intercept, origin))
+        self._coef = coef
+        self.shape_fit_ = getattr(X, "shape", (len(weights),))
+        self.support_ = support.astype(np.int32)
+        self.support_vectors_ = self._support_vectors(X, support)
+        self.intercept_ = intercept if origin is None else self._expansion.intercept
+        self.fit_status_ = int(not all(machine.converged for machine in machines))
+        self._store(targets, weights, machines)
+        if sparse.issparse(self.support_vectors_):
+            self.dual_coef_ = type(X)(self.dual_coef_)
+
+    def _shifted(self, kernel: FittedKernel, X: Data) -> tuple[Data, Floats | None]:
+        return centred_if_linear(kernel, X) if self._has_free_intercept else (X, None)
+
+    def _support_vectors(self, X: Data, support: Indices) -> Matrix:
+        if not isinstance(self.kernel_, Kernel):
+            return np.empty((0, 0))
+        return self._expansion.centres if hasattr(self._expansion, "centres") else X[support]
+
+    def _settings(self) -> Settings:
+        entries = min(int(self.cache_size * MEGABYTE / 8), budget_entries())
+        return Settings(float(self.tol), int(self.max_iter), bool(self.shrinking), entries)
+
+    def _solve_all(self, gram: Gram, duals: list[Dual], penalties: Floats) -> list[Machine]:
+        settings, starts = self._settings(), self._warm_starts(len(penalties), len(duals))
+        sizes = [len(dual.rows) for dual in duals]
+
+        def solve(index: int) -> Machine:
+            dual = duals[index]
+            solver = Solver(gram.over(dual.rows), settings, repeated=self._solves_repeatedly())
+            report = solver.on_progress = _reporter(progress, sizes[index])
+            start = None if starts is None else Start(starts[:, [index]].toarray()[dual.rows, 0])
+            machine = self._train(solver, dual, penalties[dual.rows], start)
+            report(1.0, machine.gap)
+            return machine
+
+        order = sorted(range(len(duals)), key=lambda index: -sizes[index])
+        threads = max(1, budget_entries() // max(1, min(settings.cache_entries, max(sizes) ** 2)))
+        with Progress(type(self).__name__, sum(sizes), self.verbose) as progress:
+            solved = dict(zip(order, parallel_map(solve, order, threads), strict=True))
+        return [solved[index] for index in range(len(duals))]
+
+    def _solves_repeatedly(self) -> bool:
+        return False
+
+    def _train(self, solver: Solver, dual: Dual, weights: Floats, start: Start | None) -> Machine:
+        return self._solve(solver, dual, weights, start)
+
+    def _warm_starts(self, rows: int, duals: int) -> Matrix | None:
+        """The last fit's coefficients by row number. Any start gives the same answer."""
+        if not (self.warm_start and hasattr(self, "_coef") and self._coef.shape[1] == duals):
+            return None
+        last = sparse.coo_array(self._coef)
+        places = self.support_[last.row], last.col
+        return sparse.csc_array((last.data, places), (max(rows, self.shape_fit_[0]), duals))
+
+    def _row_order(self, targets: Targets, rows: int) -> Indices:
+        return np.arange(rows)
+
+    def _store(self, targets: Targets, weights: Floats, machines: list[Machine]) -> None:
+        (machine,) = machines
+        self.dual_coef_: Matrix = self._coef.T
+        self.n_support_ = np.array([len(self.support_)], np.int32)
+        self.n_iter_: Any = machine.steps
+        self.dual_objective_: Any = machine.objective
+        self.gap_: Any = machine.gap
+
+    @property
+    def coef_(self) -> Matrix:
+        """The weight of each feature, for a linear kernel. Sparse if the training data was."""
+        coef = self._linear_coef()
+        return type(self.dual_coef_)(coef) if sparse.issparse(self.dual_coef_) else coef
+
+
+def _reporter(progress: Progress, size: int) -> Callable[[float, float], None]:
+    reported = 0.0
+
+    def report(done: float, gap: float) -> None:
+        nonlocal reported
+        progress.advance(size * max(0.0, done - reported))
+        reported = max(reported, done)
+
+    return report
+
+
+def coefficient_matrix(duals: list[Dual], coefs: list[Floats], rows: int) -> sparse.csr_array:
+    """(training rows, duals), from each dual's coefficients on its own rows."""
+    kept = [np.flatnonzero(coef) for coef in coefs]
+    values = np.concatenate([coef[at] for coef, at in zip(coefs, kept, strict=True)])
+    indices = np.concatenate([dual.rows[at] for dual, at in zip(duals, kept, strict=True)])
+    starts = np.cumsum([0, *map(len, kept)])
+    return sparse.csc_array((values, indices, starts), (rows, len(duals))).tocsr()
+
+
+def _gather_support(
+    duals: list[Dual], machines: list[Machine], order: Indices
+) -> tuple[Indices, Matrix]:
+    """The rows, in that order, that have a coefficient; and those coefficients (rows, duals)."""
+    if len(duals) > 10:
+        coef = coefficient_matrix(duals, [machine.coef for machine in machines], len(order))
+        support = order[np.diff(coef.indptr)[order] > 0]
+        return support, coef[support]
+    dense = np.zeros((len(order), len(duals)))
+    for index, (dual, machine) in enumerate(zip(duals, machines, strict=True)):
+        dense[dual.rows, index] = machine.coef
+    support = order[dense.any(axis=1)[order]]
+    return support, dense[support]

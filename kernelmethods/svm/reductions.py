@@ -1,0 +1,164 @@
+"""The five SVMs as problems for the dual solver.
+
+Coefficients carry their sign: f(x) = Σ coefᵢ k(xᵢ, x) + intercept. In a two-class problem the
+positive rows come first. A row of weight 0 has a coefficient fixed at 0.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelmethods.base.errors import ConvergenceError
+from kernelmethods.base.types import Floats
+from kernelmethods.svm.solver import Problem, Solution, Solver, Start, Status
+from kernelmethods.svm.variables import Survey
+
+
+class Machine(NamedTuple):
+    """One fitted function, on the solver's columns."""
+
+    coef: Floats
+    intercept: float
+    outputs: Floats  # K coef
+    objective: float  # the minimised dual, as LIBSVM prints it
+    gap: float  # the remaining violation, which `tol` bounds
+    steps: int
+    converged: bool
+    sigmoid: tuple[float, float] | None = None  # slope and offset of the log-odds, once calibrated
+
+
+def c_classifier(
+    solver: Solver, positives: int, weights: Floats, C: float, start: Start | None
+) -> Machine:
+    signs = _signs(positives, len(weights))
+    problem = Problem(-signs, *_box(signs, weights, C), np.arange(len(signs)), (0.0,), len(signs))
+    solution = solver.solve(problem, start, lambda _: 1.0)
+    _check(solver, solution, C, "The classes cannot be separated")
+    return _machine(solution, -_multiplier(solution.state, 0))
+
+
+def nu_classifier(
+    solver: Solver, positives: int, weights: Floats, nu: float, start: Start | None
+) -> Machine:
+    """Solved for fixed sums, then divided by the margin that results, so that it becomes 1."""
+    signs, half = _signs(positives, len(weights)), nu * weights.sum() / 2
+    box, column = _box(signs, weights, 1.0), np.arange(len(signs))
+    problem = Problem(np.zeros(len(signs)), *box, column, (half, -half), positives)
+    solution = solver.solve(problem, _with_total(start, 2 * half), _margin)
+    margin = _margin(solution.state)
+    if solution.status is Status.LOST_IN_ROUNDING and math.isfinite(margin) or not margin > 0:
+        if solution.status is not Status.USER_LIMIT:
+            raise ConvergenceError(
+                f"nu={nu:g} is too small: with this kernel, more than that share of the rows "
+                "overlap the other class, so no margin is left. Raise nu, choose a more flexible "
+                "kernel, or use SVC."
+            )
+        margin = 1.0
+    _check(solver, solution)
+    return _machine(solution, -_middle(solution.state), margin)
+
+
+def largest_nu(positive_weight: float, negative_weight: float) -> float:
+    return 2 * min(positive_weight, negative_weight) / (positive_weight + negative_weight)
+
+
+def epsilon_regressor(
+    solver: Solver, y: Floats, weights: Floats, C: float, epsilon: float, start: Start | None
+) -> Machine:
+    """Two variables a row: one pulls the function up to y - epsilon, one down to y + epsilon."""
+    centre, spread = _centre_and_spread(y, weights)
+    problem = _two_sided(y - centre, weights, C, epsilon)
+    solution = solver.solve(problem, start, lambda _: spread)
+    _check(solver, solution, C, f"No function passes within epsilon={epsilon:g} of every target")
+    return _machine(solution, centre - _multiplier(solution.state, 0))
+
+
+def nu_regressor(
+    solver: Solver, y: Floats, weights: Floats, C: float, nu: float, start: Start | None
+) -> Machine:
+    """The two sides get fixed sums, and the difference of their multipliers is twice epsilon."""
+    (centre, spread), half = _centre_and_spread(y, weights), C * nu * weights.sum() / 2
+    problem = _two_sided(y - centre, weights, C, 0.0)._replace(sums=(half, -half), split=len(y))
+    solution = solver.solve(problem, start, lambda _: spread)
+    _check(solver, solution, C)
+    return _machine(solution, centre - _middle(solution.state))
+
+
+def one_class(solver: Solver, weights: Floats, nu: float, start: Start | None) -> Machine:
+    zeros, total = np.zeros(len(weights)), nu * weights.sum()
+    problem = Problem(zeros, zeros, weights, np.arange(len(zeros)), (total,), len(zeros))
+    scale = nu * float(weights @ solver.lengths**2) or 1.0
+    solution = solver.solve(problem, _with_total(start, total), lambda _: scale)
+    _check(solver, solution)
+    # Just below every row that is not at its bound, so that those on the boundary are inside.
+    level = solution.state.levels[0, :2].min()
+    return _machine(solution, 1e-12 * abs(level) + 16 * solution.state.noise - level)
+
+
+def _signs(positives: int, size: int) -> Floats:
+    signs = np.ones(size)
+    signs[positives:] = -1
+    return signs
+
+
+def _box(signs: Floats, weights: Floats, C: float) -> tuple[Floats, Floats]:
+    bounds = signs * (C * weights if C < math.inf else np.where(weights > 0, C, 0))
+    return np.minimum(bounds, 0), np.maximum(bounds, 0)
+
+
+def _two_sided(y: Floats, weights: Floats, C: float, epsilon: float) -> Problem:
+    signs, column = _signs(len(y), 2 * len(y)), np.arange(2 * len(y)) % len(y)
+    box = _box(signs, weights[column], C)
+    return Problem(epsilon * signs - y[column], *box, column, (0.0,), len(signs))
+
+
+def _centre_and_spread(y: Floats, weights: Floats) -> tuple[float, float]:
+    origin = y[weights.argmax()]  # so that equal targets have no spread at all
+    mean = weights @ (y - origin) / weights.sum()
+    return origin + mean, math.sqrt(weights @ (y - origin - mean) ** 2 / weights.sum()) or 1.0
+
+
+def _with_total(start: Start | None, total: float) -> Start | None:
+    if start is None or not start.coef.any():
+        return None
+    return start.times(total / abs(start.coef).sum())
+
+
+def _multiplier(state: Survey, group: int) -> float:
+    return float(state.levels[group, 1])
+
+
+def _margin(state: Survey) -> float:
+    return (_multiplier(state, 0) - _multiplier(state, 1)) / 2
+
+
+def _middle(state: Survey) -> float:
+    return (_multiplier(state, 0) + _multiplier(state, 1)) / 2
+
+
+def _machine(solution: Solution, intercept: float, divisor: float = 1.0) -> Machine:
+    coef, outputs, state, objective, steps, status = solution
+    return Machine(
+        coef / divisor, intercept / divisor, outputs / divisor, objective / divisor**2,
+        state.gap / divisor, steps, status is Status.CONVERGED,
+    )  # fmt: skip
+
+
+def _check(solver: Solver, solution: Solution, C: float | None = None, hard: str = "") -> None:
+    if solution.status in (Status.CONVERGED, Status.USER_LIMIT):
+        return
+    scale = f"the kernel's values reach {solver.lengths.max() ** 2:.3g}"
+    if C == math.inf:
+        raise ConvergenceError(
+            f"{hard} with this kernel, as far as float64 can tell ({scale}), so the hard margin, "
+            "C=inf, has no solution. Use a finite C or a more flexible kernel."
+        )
+    if solution.status is Status.LOST_IN_ROUNDING:
+        fault = "rounding in float64 would swamp the solution"
+    else:
+        fault = f"the gap is still {solution.state.gap:.3g} after {solution.steps:,} steps"
+    raise ConvergenceError(
+        f"The SVM cannot converge: {fault}, because {scale}{f' and C={C:g}' if C else ''}. Scale "
+        f"the features (StandardScaler), or lower gamma{', C' if C else ''} or the degree."
+    )

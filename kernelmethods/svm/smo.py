@@ -1,0 +1,110 @@
+"""Sequential minimal optimisation on a small dense matrix, with second-order choice of pairs.
+
+Each step moves weight from a variable j to a variable i of the same group. i has the least
+gradient of those that can rise; j gains the most with it (Fan, Chen and Lin, 2005).
+"""
+
+import numpy as np
+
+from kernelmethods.base.simd import (
+    LANES,
+    compiled,
+    fma,
+    if_greater,
+    inlined,
+    lane_numbers,
+    largest,
+    load,
+    maximum,
+    padded,
+    position_of_largest,
+    splat,
+    store,
+)
+from kernelmethods.base.types import Floats, Indices
+from kernelmethods.svm.variables import GROUPS, Variables, group_of, moved
+
+_RISE, _FALL = 0, 1
+
+
+@compiled
+def smo(v: Variables, chosen: Indices, Q: Floats, tol: float, limit: int) -> tuple[Floats, int]:
+    """New values for the chosen variables, whose padded Gram matrix is Q, and the steps taken."""
+    size, width = len(chosen), padded(len(chosen))
+    x, gradient, diagonal = np.empty(size), np.zeros(width), np.zeros(width)
+    # Added to a score: 0 where a variable of this group may move that way, -inf elsewhere.
+    masks = np.full((GROUPS, 2, width), -np.inf)
+    groups, flat = 1, 1e-150
+    for a, i in enumerate(chosen):
+        x[a], gradient[a], diagonal[a] = v.x[i], v.gradient[i], Q[a, a]
+        _set_masks(masks, a, x[a], v, i)
+        groups = max(groups, group_of(v, i) + 1)
+    for a in range(size):
+        flat = max(flat, 1e-18 * abs(diagonal[a]))
+
+    steps = settled_groups = group = a = b = 0
+    step = 0.0
+    while steps < limit and settled_groups < groups:
+        group = (group + 1) % groups
+        a, least = _update_and_find_riser(gradient, Q, a, b, step, masks, group)
+        b, greatest = _find_partner(gradient, Q, diagonal, a, least, flat, masks, group)
+        if not greatest - least > tol:
+            settled_groups, step = settled_groups + 1, 0.0
+            continue
+        i, j = chosen[a], chosen[b]
+        curvature = max(diagonal[a] + diagonal[b] - 2 * Q[a, b], flat)
+        step = min((gradient[b] - least) / curvature, v.upper[i] - x[a], x[b] - v.lower[j])
+        x[a] = moved(x[a], step, v.lower[i], v.upper[i])
+        x[b] = moved(x[b], -step, v.lower[j], v.upper[j])
+        _set_masks(masks, a, x[a], v, i)
+        _set_masks(masks, b, x[b], v, j)
+        steps, settled_groups = steps + 1, 0
+    return x, steps
+
+
+@inlined
+def _set_masks(masks: Floats, a: int, value: float, v: Variables, i: int) -> None:
+    masks[group_of(v, i), _RISE, a] = 0.0 if value < v.upper[i] else -np.inf
+    masks[group_of(v, i), _FALL, a] = 0.0 if value > v.lower[i] else -np.inf
+
+
+@inlined
+def _update_and_find_riser(
+    gradient: Floats, Q: Floats, a: int, b: int, step: float, masks: Floats, group: int
+) -> tuple[int, float]:
+    """Applies the last step to the gradient, and finds its least value that can rise."""
+    best, where = splat(-np.inf), splat(0.0)
+    for k in range(0, len(gradient), LANES):
+        updated = fma(load(Q, (a, k)) - load(Q, (b, k)), step, load(gradient, k))
+        store(gradient, k, updated)
+        score = load(masks, (group, _RISE, k)) - updated
+        where = if_greater(score, best, k, where)
+        best = maximum(score, best)
+    return position_of_largest(best, where + lane_numbers()) * (largest(best) > -np.inf), -largest(
+        best
+    )
+
+
+@inlined
+def _find_partner(
+    gradient: Floats,
+    Q: Floats,
+    diagonal: Floats,
+    a: int,
+    least: float,
+    flat: float,
+    masks: Floats,
+    group: int,
+) -> tuple[int, float]:
+    """The variable whose fall gains the most, and the greatest gradient that can fall."""
+    best, where, greatest = splat(-np.inf), splat(0.0), splat(-np.inf)
+    own = diagonal[a]
+    for k in range(0, len(gradient), LANES):
+        falling = load(gradient, k) + load(masks, (group, _FALL, k))
+        greatest = maximum(falling, greatest)
+        curvature = maximum(fma(load(Q, (a, k)), -2.0, load(diagonal, k) + own), flat)
+        slope = maximum(falling - least, 0.0)
+        gain = slope * slope / curvature
+        where = if_greater(gain, best, k, where)
+        best = maximum(gain, best)
+    return position_of_largest(best, where + lane_numbers()), largest(greatest)

@@ -1,0 +1,278 @@
+"""The one dual solver. It knows a quadratic program, not estimators:
+
+    minimise ½ xᵀ Q x + linearᵀ x,  with lower ≤ x ≤ upper and a fixed sum of x in each group,
+
+where Q[i, j] is the Gram matrix at (column[i], column[j]).
+
+A problem whose rows are cached goes to the compiled rounds of `descent`. Any other is solved a
+part at a time, each part by this same method: a working set, or, once most variables have settled
+on a bound, all the others (shrinking).
+"""
+
+import dataclasses
+import enum
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelmethods.base.parallel import stop_if_asked
+from kernelmethods.base.types import Floats, Indices
+from kernelmethods.gram import Gram, RowCache
+from kernelmethods.svm.descent import Memory, Stop, descend, is_finished, new_memory
+from kernelmethods.svm.variables import Survey, Variables, survey
+from kernelmethods.svm.working_sets import Sizes, unsettled, working_set
+
+_ALWAYS_CACHED = 2000  # rows; past this, storing a cheap kernel value costs more than making it
+_COSTLY_ENTRY = 100
+_SMALLEST_CACHE = 64**2
+
+
+class Problem(NamedTuple):
+    linear: Floats
+    lower: Floats
+    upper: Floats
+    column: Indices
+    sums: tuple[float, ...]  # one group, or two
+    split: int  # where the second group starts
+
+
+class Settings(NamedTuple):
+    tol: float
+    max_iter: int  # -1 for none of the user's own
+    shrinking: bool
+    cache_entries: int
+
+
+class Start(NamedTuple):
+    """A coefficient for each column, feasible or not; and K times them, if that is known."""
+
+    coef: Floats
+    outputs: Floats | None = None
+
+    def times(self, factor: float) -> "Start":
+        return Start(factor * self.coef, None if self.outputs is None else factor * self.outputs)
+
+
+class Status(enum.Enum):
+    CONVERGED = enum.auto()
+    USER_LIMIT = enum.auto()
+    TOO_MANY_STEPS = enum.auto()
+    LOST_IN_ROUNDING = enum.auto()
+
+
+class Solution(NamedTuple):
+    coef: Floats  # the sum of each column's variables
+    outputs: Floats  # K coef
+    state: Survey
+    objective: float
+    steps: int
+    status: Status
+
+
+@dataclasses.dataclass
+class _Level:
+    """One problem in the nest of parts."""
+
+    v: Variables
+    gram: Gram
+    cache: RowCache | None
+    memory: Memory
+    entries_computed: int = 0
+
+
+class Solver:
+    """Solves problems on one Gram matrix. With `repeated`, rows are kept from each for the next."""
+
+    def __init__(self, gram: Gram, settings: Settings, repeated: bool = False) -> None:
+        self.gram, self.settings = gram, settings
+        self.lengths = np.sqrt(abs(gram.diagonal[gram.columns]))
+        self.on_progress: Callable[[float, float], None] | None = None  # (share done, gap)
+        self._room = max(settings.cache_entries, _SMALLEST_CACHE)
+        size = len(gram.columns)
+        costly = gram.entry_cost >= _COSTLY_ENTRY and size**2 <= 3 * self._room
+        wanted = costly or (size**2 <= self._room and (repeated or size <= _ALWAYS_CACHED))
+        self._cache = RowCache(gram, self._room) if wanted else None
+        self._repeated = repeated
+
+    def solve(
+        self,
+        problem: Problem,
+        start: Start | None,
+        unit: Callable[[Survey], float],
+    ) -> Solution:
+        """`unit` gives the size of the gradients that matter. Below 1, the tolerance follows it."""
+        v = self._feasible_start(problem, start)
+        self._steps, self._peak_noise, self._peak_gap = 0, 0.0, 0.0
+        user_limit = self.settings.max_iter >= 0
+        self._limit = self.settings.max_iter if user_limit else 20_000_000 + 20_000 * len(v.x)
+        state, refreshed = survey(v), False
+        while True:
+            # nu-SVC learns its unit as it goes, and a first guess can be far too small.
+            self._tol = max(self.settings.tol * min(1.0, unit(state)), 0.0)
+            self._ceiling = max(self.settings.tol, 1e-3) * max(unit(state), state.gap)
+            target = self._tol if unit(state) > state.gap else max(self._tol, state.gap / 1000)
+            if not self._is_finished(state, self._tol):
+                state = self._minimise(self._top_level(v), target, reports=True)
+            elif self._peak_noise > self._tol / 100 and not refreshed:
+                v.gradient[:] = problem.linear + self._outputs(self._coef(v))[v.column]
+                state, refreshed = survey(v), True
+            else:
+                return self._solution(problem, v, state, unit(state))
+
+    def _feasible_start(self, problem: Problem, start: Start | None) -> Variables:
+        linear, lower, upper, column, sums, split = problem
+        lengths = self.lengths[column] * (upper > lower)
+        edges = np.array([0, split, len(linear)])
+        v = Variables(np.zeros(len(linear)), linear.copy(), lower, upper, lengths, column, edges)
+        if start is not None:
+            np.clip(start.coef[column], lower, upper, out=v.x)
+            known = start.outputs is not None
+            outputs = self._outputs(self._coef(v) - start.coef * known)
+            v.gradient[:] += (outputs if start.outputs is None else outputs + start.outputs)[column]
+        if start is not None or any(sums):
+            before = self._coef(v)
+            for group, wanted in enumerate(sums):
+                _repair_sum(v, slice(*edges[group : group + 2]), wanted)
+            v.gradient[:] += self._outputs(self._coef(v) - before)[column]
+        return v
+
+    def _coef(self, v: Variables) -> Floats:
+        return np.bincount(v.column, v.x, len(self.lengths))
+
+    def _outputs(self, coef: Floats) -> Floats:
+        changed = np.flatnonzero(coef)
+        return _effect(self.gram, self._cache, changed, coef[changed])
+
+    def _solution(self, problem: Problem, v: Variables, state: Survey, unit: float) -> Solution:
+        if not state.noise <= max(self.settings.tol, 1e-3) * unit:
+            status = Status.LOST_IN_ROUNDING
+        else:
+            status = Status.CONVERGED
+        if self._steps >= self._limit and state.gap > max(self._tol, state.noise):
+            status = Status.USER_LIMIT if self.settings.max_iter >= 0 else Status.TOO_MANY_STEPS
+        outputs = (v.gradient - problem.linear)[: len(self.lengths)]
+        objective = float(v.x @ (v.gradient + problem.linear)) / 2
+        return Solution(self._coef(v), outputs, state, objective, self._steps, status)
+
+    def _is_finished(self, state: Survey, tol: float) -> bool:
+        self._peak_noise = max(self._peak_noise, state.noise)
+        return self._steps >= self._limit or is_finished.py_func(state, tol, self._ceiling)
+
+    def _top_level(self, v: Variables) -> _Level:
+        level = _Level(v, self.gram, self._cache, self._new_memory(v))
+        if not self._repeated:
+            self._cache = None  # so that the level can let go of it
+        return level
+
+    def _new_memory(self, v: Variables) -> Memory:
+        return new_memory(len(v.x), 32 if self.gram.entry_cost >= _COSTLY_ENTRY else 64)
+
+    def _minimise(self, level: _Level, tol: float, reports: bool) -> Survey:
+        while True:
+            stop_if_asked()
+            if level.cache is not None:
+                self._descend(level, level.cache, tol)
+            state = survey(level.v)
+            self._report(state.gap if reports else math.inf)
+            if self._is_finished(state, tol):
+                return state
+            if self.settings.shrinking and self._shrink(level, state, tol, reports):
+                continue
+            size = len(level.gram.columns)
+            if level.cache is None and size**2 <= min(self._room, level.entries_computed):
+                level.cache = RowCache(level.gram, self._room)  # the same rows keep coming back
+            if level.cache is None:
+                part = _Part(
+                    level, working_set(level.v, state, level.memory.entered, self._sizes(size))
+                )
+                self._solve_part(level, part, max(tol, state.gap / 10), reports=False)
+
+    def _sizes(self, columns: int) -> Sizes:
+        half = min(256 if columns < 8000 else 512, (math.isqrt(self._room) - 4) // 4)
+        return Sizes(2 * half, 2 * half, half)
+
+    def _descend(self, level: _Level, cache: RowCache, tol: float) -> None:
+        while True:
+            stop, steps, missing = descend(
+                level.v, cache.values, cache.slots, tol, self._ceiling,
+                self._limit - self._steps, level.memory,
+            )  # fmt: skip
+            self._steps += steps
+            if stop != Stop.NEEDS_ROWS:
+                return
+            stop_if_asked()
+            if not cache.load(level.memory.missing[:missing]):
+                level.cache = None
+                return
+
+    def _shrink(self, level: _Level, state: Survey, tol: float, reports: bool) -> bool:
+        chosen = unsettled(level.v, state.levels)
+        if 2 * len(chosen) > len(level.v.x):
+            return False
+        part = _Part(level, chosen)
+        size, before = len(part.columns), len(level.gram.columns)
+        if size > 0.7 * before or (level.cache and (2 * size > before or size**2 > self._room)):
+            return False
+        if level.cache is not self._cache:
+            level.cache = None  # one cache at a time
+        self._solve_part(level, part, max(tol, state.gap / 30), reports)
+        return True
+
+    def _solve_part(self, level: _Level, part: "_Part", tol: float, reports: bool) -> None:
+        gram = level.gram.over(level.gram.columns[part.columns])
+        cache = RowCache(gram, self._room) if len(part.columns) ** 2 <= self._room else None
+        inner = _Level(part.v, gram, cache, self._new_memory(part.v))
+        del cache
+        self._minimise(inner, tol, reports)
+        change = np.bincount(part.v.column, part.v.x - level.v.x[part.chosen])
+        changed = np.flatnonzero(change)
+        effect = _effect(level.gram, level.cache, part.columns[changed], change[changed])
+        level.v.x[part.chosen] = part.v.x
+        level.v.gradient[:] += effect[level.v.column]
+        level.entries_computed += len(changed) * len(effect)
+
+    def _report(self, gap: float) -> None:
+        """The gap falls about geometrically from its peak, so progress is counted in its log."""
+        if self.on_progress is not None:
+            self._peak_gap = max(self._peak_gap, gap if gap < math.inf else 0)
+            goal = max(self._tol, 1e-300)
+            known = goal < gap < self._peak_gap
+            done = math.log(self._peak_gap / gap) / math.log(self._peak_gap / goal) if known else 0
+            self.on_progress(done, gap)
+
+
+class _Part:
+    """Some of a level's variables, as a problem on their own columns."""
+
+    def __init__(self, level: _Level, chosen: Indices) -> None:
+        self.chosen, self.v = chosen, level.v.take(chosen)
+        used = np.zeros(len(level.gram.columns), bool)
+        used[self.v.column] = True
+        self.columns = np.flatnonzero(used)
+        self.v.column[:] = self.columns.searchsorted(self.v.column)
+
+
+def _effect(gram: Gram, cache: RowCache | None, positions: Indices, weights: Floats) -> Floats:
+    """The weighted sum of the rows at those positions among the columns."""
+    if not len(positions):
+        return np.zeros(len(gram.columns))
+    effect = None if cache is None else cache.combine(positions, weights)
+    return gram.combine(gram.columns[positions], weights[:, None])[0] if effect is None else effect
+
+
+def _repair_sum(v: Variables, group: slice, wanted: float) -> None:
+    """Moves the group's most willing variables, as few as possible, until they sum to `wanted`."""
+    x = v.x[group]
+    lack = wanted - x.sum()
+    if abs(lack) <= 1e-15 * abs(x).sum():
+        return
+    bound = v.upper[group] if lack > 0 else v.lower[group]
+    order = np.argsort(np.sign(lack) * v.gradient[group], kind="stable")
+    room = abs(bound - x)[order]
+    filled = np.searchsorted(np.cumsum(room), abs(lack) * (1 + 1e-13), "right")
+    rest = abs(lack) - room[:filled].sum()
+    x[order[:filled]] = bound[order[:filled]]
+    if filled < len(x) and rest > 1e-13 * abs(lack):
+        x[order[filled]] += math.copysign(min(rest, room[filled]), lack)

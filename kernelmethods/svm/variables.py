@@ -1,0 +1,111 @@
+"""The dual's variables, and what their gradient says about how far they are from optimal."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelmethods.base.simd import (
+    LANES,
+    Lanes,
+    compiled,
+    fma,
+    if_greater,
+    inlined,
+    largest,
+    load_until,
+    maximum,
+    splat,
+    total,
+)
+from kernelmethods.base.types import Floats, Indices
+
+GROUPS = 2
+_ROUNDING = 4 * np.finfo(np.float64).eps
+
+
+class Variables(NamedTuple):
+    """A feasible point. Steps keep lower ≤ x ≤ upper, and the sum of x within each group."""
+
+    x: Floats
+    gradient: Floats
+    lower: Floats
+    upper: Floats
+    length: Floats  # √|k(xᵢ, xᵢ)|, which bounds the variable's effect on the gradient
+    column: Indices  # its column of the Gram matrix at hand
+    edges: Indices  # group g is the variables edges[g]:edges[g + 1]
+
+    def take(self, chosen: Indices) -> "Variables":
+        """`chosen` is sorted."""
+        x, gradient, lower, upper, length, column = (field[chosen] for field in self[:-1])
+        return Variables(x, gradient, lower, upper, length, column, chosen.searchsorted(self.edges))
+
+
+class Survey(NamedTuple):
+    """A point is optimal when, in each group, no gradient that can rise is below one that can fall."""
+
+    gap: float  # the most by which that fails: LIBSVM's measure of violation
+    noise: float  # how much of it float64's rounding could explain; NaN after an overflow
+    free: int  # how many variables lie strictly inside their bounds
+    levels: Floats  # for each group: the least riser, the multiplier, the greatest faller
+
+
+@inlined
+def group_of(v: Variables, i: int) -> int:
+    return int(i >= v.edges[1])
+
+
+@inlined
+def risers_and_fallers(v: Variables, i: int, stop: int) -> tuple[Lanes, Lanes]:
+    """Gradients from variable i on: negated where x can rise, and as they are where it can fall.
+
+    Lanes that cannot move that way, or lie past `stop`, hold -inf.
+    """
+    x, gradient = load_until(v.x, i, stop), load_until(v.gradient, i, stop)
+    return (
+        if_greater(load_until(v.upper, i, stop), x, 0.0 - gradient, -np.inf),
+        if_greater(x, load_until(v.lower, i, stop), gradient, -np.inf),
+    )
+
+
+@compiled
+def survey(v: Variables) -> Survey:
+    levels = np.empty((GROUPS, 3))
+    gap = size = free = 0.0
+    for group in range(GROUPS):
+        least, multiplier, greatest, count = _survey_group(v, v.edges[group], v.edges[group + 1])
+        levels[group, 0], levels[group, 1], levels[group, 2] = least, multiplier, greatest
+        gap, size, free = max(gap, greatest - least), max(size, abs(multiplier)), free + count
+    squares, longest = splat(0.0), splat(0.0)
+    for i in range(0, len(v.x), LANES):
+        length = load_until(v.length, i, len(v.x))
+        effect = fma(
+            load_until(v.gradient, i, len(v.x)), 0.0, load_until(v.x, i, len(v.x)) * length
+        )
+        squares, longest = fma(effect, effect, squares), maximum(length, longest)
+    noise = _ROUNDING * (np.sqrt(total(squares)) * largest(longest) + size)
+    return Survey(gap, noise, int(free), levels)
+
+
+@inlined
+def _survey_group(v: Variables, start: int, stop: int) -> tuple[float, float, float, float]:
+    top_riser, top_faller, sums, counts = splat(-np.inf), splat(-np.inf), splat(0.0), splat(0.0)
+    for i in range(start, stop, LANES):
+        risers, fallers = risers_and_fallers(v, i, stop)
+        top_riser, top_faller = maximum(risers, top_riser), maximum(fallers, top_faller)
+        sums = sums + if_greater(risers + fallers, -np.inf, fallers, 0.0)
+        counts = counts + if_greater(risers + fallers, -np.inf, 1.0, 0.0)
+    least, greatest, count = -largest(top_riser), largest(top_faller), total(counts)
+    if count:
+        multiplier = total(sums) / count
+    elif least == np.inf:
+        multiplier = greatest if greatest > -np.inf else 0.0
+    else:
+        multiplier = (least + greatest) / 2 if greatest > -np.inf else least
+    return least, multiplier, greatest, count
+
+
+@inlined
+def moved(x: float, step: float, lower: float, upper: float) -> float:
+    """x + step, exactly on a bound if only rounding would keep it off."""
+    bound = upper if step > 0 else lower
+    return bound if abs(bound - x) <= abs(step) * (1 + 1e-13) and step != 0 else x + step

@@ -177,20 +177,23 @@ def row_blocks(rows: int, columns: int) -> Iterator[slice]:
 
 
 class RowCache:
-    """Rows of the square matrix on a Gram's columns. Each is computed, and takes memory, once needed."""
+    """Rows of the square matrix on a Gram's columns, each computed when it is first needed."""
 
     def __init__(self, gram: Gram, entries: int) -> None:
-        size = len(gram.columns)
-        self.gram = gram
+        self.gram, self.capacity = gram, min(len(gram.columns), entries // len(gram.columns))
+        self.clear()
+
+    def clear(self) -> None:
+        size = len(self.gram.columns)
         # Lines of a power of two would all fall into the same few sets of the CPU's cache.
-        self.values = aligned_empty(min(size, entries // size), -(-size // LANES) * LANES + 8)
+        self.values = aligned_empty(self.capacity, -(-size // LANES) * LANES + 8)
         self.slots = np.full(size, -1)  # where in `values` each row is, or -1
         self.filled = 0
 
     def load(self, missing: Indices) -> bool:
         """`missing` are distinct positions among the columns. False if there is no room."""
         start, stop = self.filled, self.filled + len(missing)
-        if stop > len(self.values):
+        if stop > self.capacity:
             return False
         self.values[start:stop, len(self.slots) :] = 0
         self.gram.fill(self.gram.columns[missing], self.values[start:stop])

@@ -99,9 +99,11 @@ def _gamma_by_rule(rule: str, name: str, X: Matrix, weights: Floats) -> float:
 def _variance_of_entries(X: Matrix, shares: Floats) -> np.float64:
     """Of all entries together, with each row's share of the weight. Exactly 0 for equal entries."""
     if sparse.issparse(X):
-        values, shares = X.data, np.repeat(shares / X.shape[1], np.diff(X.indptr))
-        mean = np.einsum("i,i", shares, values)
-        return np.einsum("i,i", shares, (values - mean) ** 2) + max(0, 1 - shares.sum()) * mean**2
+        stored = np.diff(X.indptr)
+        zeros, each = shares @ (1 - stored / X.shape[1]), np.repeat(shares / X.shape[1], stored)
+        mean = each @ X.data
+        variance = each @ (X.data - mean) ** 2 + zeros * mean**2
+        return np.float64(0 if variance <= (1e-13 * mean) ** 2 < np.inf else variance)
     # In blocks, to stay in cache, and about a value from the data, so that little cancels.
     origin, step = X[shares.argmax()].mean(), max(1, 2**15 // X.shape[1])
     moments = np.zeros(2)

@@ -4,7 +4,7 @@ Where `gamma` scales a distance it may be 0, one number, or one for each feature
 """
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -86,7 +86,7 @@ class _Radial(Kernel):
     """A function of gamma times a distance. One gamma for each feature weights the distance."""
 
     gamma: Any = 1.0
-    quantity = SquaredDistance()
+    quantity: ClassVar[Quantity] = SquaredDistance()
 
     def quantities(self) -> tuple[Quantity, ...]:
         return (type(self.quantity)(self.gamma) if self._per_feature() else self.quantity,)

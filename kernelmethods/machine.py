@@ -24,7 +24,6 @@ from kernelmethods.kernel_choice import (
 )
 from kernelmethods.kernels import Kernel, Linear
 
-
 Estimator = TypeVar("Estimator")
 _HEADING = "Parameters\n----------\n"
 
@@ -35,8 +34,12 @@ def parameters(cls: type[Estimator]) -> type[Estimator]:
 
     The class's docstring, which ends with its own parameters, gains those of its bases.
     """
-    inherited = (base.__doc__ or "" for base in cls.__mro__[1:] if dataclasses.is_dataclass(base))
-    described = inspect.cleandoc(next(inherited, "")).partition(_HEADING)[2]
+    docs = (
+        inspect.cleandoc(base.__doc__ or "")
+        for base in cls.__mro__[1:]
+        if base.__module__.startswith(__package__)
+    )
+    described = next((doc.partition(_HEADING)[2] for doc in docs if _HEADING in doc), "")
     cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n{described}"
     return dataclasses.dataclass(eq=False, repr=False)(cls)
 

@@ -94,7 +94,9 @@ class SquaredChord(Quantity):
         X = super()._mapped(X)
         if not sparse.issparse(X):
             xp = X.__array_namespace__()
-            return xp.concat(_on_circle(X, xp.asarray(self.period, dtype=X.dtype)), axis=1)
+            return xp.concat(
+                _on_circle(X, xp.reshape(xp.asarray(self.period, dtype=X.dtype), (1, -1))), axis=1
+            )
         parts = _on_circle(X.data, np.broadcast_to(self.period, X.shape[1])[X.indices])
         return sparse.hstack([sparse.csr_array((p, X.indices, X.indptr), X.shape) for p in parts])
 

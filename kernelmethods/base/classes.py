@@ -36,7 +36,7 @@ def class_weights(rule: Any, classes: np.ndarray, codes: Indices, weights: Float
         )
     labels = classes.tolist()
     # A fold may lack a class. Unknown keys beside unweighted classes are a slip, though.
-    unknown = [key for key in rule if key not in labels]
+    unknown = [key for key in rule if key not in labels and rule[key] != 0]
     if unknown and not all(label in rule for label in labels):
         raise ValueError(f"class_weight names {unknown}, but the classes are {labels}.")
     for label, weight in rule.items():

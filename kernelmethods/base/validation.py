@@ -92,7 +92,7 @@ def row_count(X: Data) -> int:
 
 
 def take_rows(X: Data, rows: Indices | slice) -> Data:
-    """Of any container. Despite its underscore, `_safe_indexing` is in scikit-learn's public API."""
+    """Of any container. Despite its underscore, `_safe_indexing` is public in scikit-learn."""
     return X[rows] if type(X) is np.ndarray else _safe_indexing(X, rows)
 
 
@@ -120,7 +120,7 @@ def check_labels(y: Data, rows: int) -> tuple[np.ndarray, Indices]:
         _check_no_missing_label(y)
         check_classification_targets(y)
     classes = np.unique(y)
-    return classes, np.searchsorted(classes, y)
+    return classes, np.asarray(np.searchsorted(classes, y))
 
 
 def _check_no_missing_label(y: np.ndarray) -> None:

@@ -16,7 +16,8 @@ from kernelmethods.base.simd import compiled
 from kernelmethods.base.types import Data, Floats, Indices
 from kernelmethods.base.validation import check_choice, check_flags
 from kernelmethods.machine import parameters
-from kernelmethods.svm.estimator import SVM, Dual, Targets
+from kernelmethods.svm.duals import Dual, Targets
+from kernelmethods.svm.estimator import SVM
 from kernelmethods.svm.probability import couple, fit_sigmoid, held_out_decisions
 from kernelmethods.svm.reductions import Machine
 from kernelmethods.svm.solver import Solver, Start
@@ -115,15 +116,18 @@ class PairwiseClassifier(ClassifierMixin, SVM):
         held_out = held_out_decisions(machine, dual.targets, weights, refit, self._seed)
         return machine._replace(sigmoid=fit_sigmoid(held_out, dual.targets, weights))
 
+    def _adopt(self, targets: Targets) -> None:
+        self.classes_ = targets.classes
+        self._sigmoids: Floats | None = None  # (2, pairs, 1): slopes and offsets
+
     def _store(self, targets: Targets, weights: Floats, machines: list[Machine]) -> None:
-        self.classes_, self.class_weight_ = targets.classes, self._class_weights(targets, weights)
+        self.class_weight_ = self._class_weights(targets, weights)
         codes, count = targets.values[self.support_], len(self.classes_)
         self.n_support_ = np.bincount(codes, minlength=count).astype(np.int32)
         self.dual_coef_ = _libsvm_layout(self._coef, codes, count)
         self.n_iter_ = np.array([machine.steps for machine in machines])
         self.dual_objective_ = np.array([machine.objective for machine in machines])
         self.gap_ = np.array([machine.gap for machine in machines])
-        self._sigmoids: Floats | None = None  # (2, pairs, 1): slopes and offsets
         self.probA_, self.probB_ = np.empty(0), np.empty(0)
         if self.probability:
             slopes, offsets = sigmoids = np.array([machine.sigmoid for machine in machines]).T
@@ -206,7 +210,7 @@ def _tally(values: Floats, classes: int) -> Floats:
 
 
 def _libsvm_layout(coef: Any, codes: Indices, classes: int) -> Floats:
-    """(classes - 1, support vectors): each one's coefficient against every other class, in order."""
+    """(classes - 1, support vectors): coefficients against each other class, in order."""
     if classes == 2:
         return np.asarray(coef.T)
     vectors, pairs = coef.nonzero()

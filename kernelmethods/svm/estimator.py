@@ -2,9 +2,10 @@
 
 import abc
 import dataclasses
+import functools
 import warnings
-from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -13,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from kernelmethods.base.memory import MEGABYTE, budget_entries
 from kernelmethods.base.parallel import one_blas_thread, parallel_map
 from kernelmethods.base.progress import Progress
+from kernelmethods.base.sharing import Candidate, Job, Task
 from kernelmethods.base.types import Data, Floats, Indices, Matrix
 from kernelmethods.base.validation import (
     check_flags,
@@ -24,24 +26,13 @@ from kernelmethods.base.validation import (
 from kernelmethods.expansion import expansion_of
 from kernelmethods.gram import Gram, gram_of
 from kernelmethods.kernel_choice import FittedKernel
+from kernelmethods.kernel_groups import jobs_by_kernel
 from kernelmethods.kernels import Kernel
 from kernelmethods.machine import KernelMachine, centred_if_linear, parameters
+from kernelmethods.svm import sharing
+from kernelmethods.svm.duals import Dual, Targets, gather_support
 from kernelmethods.svm.reductions import Machine
 from kernelmethods.svm.solver import Settings, Solver, Start
-
-
-class Dual(NamedTuple):
-    """One of a model's problems: all of it, or a pair of classes."""
-
-    rows: Indices
-    targets: Any  # how many of the rows are positive; or y; or None
-
-
-class Targets(NamedTuple):
-    """Checked y: numbers, or positions among `classes`."""
-
-    values: Any
-    classes: Any = None
 
 
 @parameters
@@ -89,6 +80,9 @@ class SVM(KernelMachine, abc.ABC):
         """What each row's bound is in proportion to."""
         return weights
 
+    def _check_feasible(self, targets: Targets, penalties: Floats) -> None:
+        """Raises if the parameters rule out every solution."""
+
     def _check_params(self) -> None:
         check_number("tol", self.tol, above=0)
         check_number("cache_size", self.cache_size, above=0)
@@ -107,7 +101,7 @@ class SVM(KernelMachine, abc.ABC):
         if self.fit_status_:
             warnings.warn(
                 f"The solver stopped at max_iter={self.max_iter}, with a gap of "
-                f"{np.max(self.gap_):.3g} against tol={self.tol:g}. Raise max_iter, or set it to -1.",
+                f"{np.max(self.gap_):.3g} against tol={self.tol:g}. Raise it, or set it to -1.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
@@ -115,10 +109,11 @@ class SVM(KernelMachine, abc.ABC):
 
     def _fit(self, X: Data, targets: Targets, weights: Floats) -> None:
         kernel, penalties = self._choose_kernel(X, weights), self._penalties(targets, weights)
+        self._check_feasible(targets, penalties)
         duals = self._duals(targets, penalties)
         shifted, origin = self._shifted(kernel, X)
         machines = self._solve_all(gram_of(kernel, shifted), duals, penalties)
-        support, coef = _gather_support(duals, machines, self._row_order(targets, len(weights)))
+        support, coef = gather_support(duals, machines, self._row_order(targets, len(weights)))
         intercept = np.array([machine.intercept for machine in machines])
         self._keep(kernel, expansion_of(kernel, shifted, support, coef, intercept, origin))
         self._coef = coef
@@ -127,9 +122,10 @@ class SVM(KernelMachine, abc.ABC):
         self.support_vectors_ = self._support_vectors(X, support)
         self.intercept_ = intercept if origin is None else self._expansion.intercept
         self.fit_status_ = int(not all(machine.converged for machine in machines))
+        self._adopt(targets)
         self._store(targets, weights, machines)
         if sparse.issparse(self.support_vectors_):
-            self.dual_coef_ = type(X)(self.dual_coef_)
+            self.dual_coef_: Matrix = type(X)(self.dual_coef_)
 
     def _shifted(self, kernel: FittedKernel, X: Data) -> tuple[Data, Floats | None]:
         return centred_if_linear(kernel, X) if self._has_free_intercept else (X, None)
@@ -157,10 +153,15 @@ class SVM(KernelMachine, abc.ABC):
             return machine
 
         order = sorted(range(len(duals)), key=lambda index: -sizes[index])
-        threads = max(1, budget_entries() // max(1, min(settings.cache_entries, max(sizes) ** 2)))
+        threads = self._concurrent_duals(duals)
         with Progress(type(self).__name__, sum(sizes), self.verbose) as progress:
             solved = dict(zip(order, parallel_map(solve, order, threads), strict=True))
         return [solved[index] for index in range(len(duals))]
+
+    def _concurrent_duals(self, duals: list[Dual]) -> int:
+        """How many caches fit the memory budget together."""
+        largest = max(len(dual.rows) for dual in duals) ** 2
+        return budget_entries() // max(1, min(self._settings().cache_entries, largest))
 
     def _solves_repeatedly(self) -> bool:
         return False
@@ -179,13 +180,34 @@ class SVM(KernelMachine, abc.ABC):
     def _row_order(self, targets: Targets, rows: int) -> Indices:
         return np.arange(rows)
 
+    def _adopt(self, targets: Targets) -> None:
+        """Keeps what it takes to turn values of the function into answers."""
+
     def _store(self, targets: Targets, weights: Floats, machines: list[Machine]) -> None:
         (machine,) = machines
-        self.dual_coef_: Matrix = self._coef.T
+        self.dual_coef_ = self._coef.T
         self.n_support_ = np.array([len(self.support_)], np.int32)
         self.n_iter_: Any = machine.steps
         self.dual_objective_: Any = machine.objective
         self.gap_: Any = machine.gap
+
+    def held_out_jobs(self, task: Task, candidates: Sequence[Candidate]) -> list[Job]:
+        """The sharing protocol, which `cross_validate` and the searches call."""
+        return jobs_by_kernel(self, task, candidates, functools.partial(sharing.jobs_of, task))
+
+    def _can_share(self, task: Task) -> bool:
+        """Where the user limits the steps, a warm start would change the answer."""
+        known = all(hasattr(self, sharing.RESPONSES.get(str(r), "")) for r in task.responses)
+        return known and self.max_iter == -1 and not self._solves_repeatedly()
+
+    def _is_complete(self, targets: Targets, weights: Floats) -> bool:
+        """Whether a fold with these weights has the same duals as all the data."""
+        if targets.classes is None:
+            return bool(weights.any())
+        return bool(np.bincount(targets.values, weights, len(targets.classes)).all())
+
+    def _path_position(self) -> tuple[float, ...]:
+        return tuple(getattr(self, name, 0.0) for name in ("C", "epsilon", "nu"))
 
     @property
     def coef_(self) -> Matrix:
@@ -203,27 +225,3 @@ def _reporter(progress: Progress, size: int) -> Callable[[float, float], None]:
         reported = max(reported, done)
 
     return report
-
-
-def coefficient_matrix(duals: list[Dual], coefs: list[Floats], rows: int) -> sparse.csr_array:
-    """(training rows, duals), from each dual's coefficients on its own rows."""
-    kept = [np.flatnonzero(coef) for coef in coefs]
-    values = np.concatenate([coef[at] for coef, at in zip(coefs, kept, strict=True)])
-    indices = np.concatenate([dual.rows[at] for dual, at in zip(duals, kept, strict=True)])
-    starts = np.cumsum([0, *map(len, kept)])
-    return sparse.csc_array((values, indices, starts), (rows, len(duals))).tocsr()
-
-
-def _gather_support(
-    duals: list[Dual], machines: list[Machine], order: Indices
-) -> tuple[Indices, Matrix]:
-    """The rows, in that order, that have a coefficient; and those coefficients (rows, duals)."""
-    if len(duals) > 10:
-        coef = coefficient_matrix(duals, [machine.coef for machine in machines], len(order))
-        support = order[np.diff(coef.indptr)[order] > 0]
-        return support, coef[support]
-    dense = np.zeros((len(order), len(duals)))
-    for index, (dual, machine) in enumerate(zip(duals, machines, strict=True)):
-        dense[dual.rows, index] = machine.coef
-    support = order[dense.any(axis=1)[order]]
-    return support, dense[support]

@@ -12,7 +12,8 @@ from kernelmethods.base.validation import check_number, check_targets
 from kernelmethods.machine import parameters
 from kernelmethods.svm import reductions
 from kernelmethods.svm.classifier import PairwiseClassifier
-from kernelmethods.svm.estimator import SVM, Dual, Targets
+from kernelmethods.svm.duals import Dual, Targets
+from kernelmethods.svm.estimator import SVM
 from kernelmethods.svm.reductions import Machine
 from kernelmethods.svm.solver import Solver, Start
 
@@ -56,8 +57,7 @@ class NuSVC(PairwiseClassifier):
         super()._check_params()
         check_number("nu", self.nu, above=0, at_most=1)
 
-    def _penalties(self, targets: Targets, weights: Floats) -> Floats:
-        penalties = super()._penalties(targets, weights)
+    def _check_feasible(self, targets: Targets, penalties: Floats) -> None:
         totals = np.bincount(targets.values, penalties)
         if self.nu > (most := reductions.largest_nu(totals.min(), totals.max())) * (1 + 1e-12):
             small, large = targets.classes[[totals.argmin(), totals.argmax()]].tolist()
@@ -68,7 +68,6 @@ class NuSVC(PairwiseClassifier):
                 f"is {math.floor(most * scale * (1 + 1e-13)) / scale:g}. Lower nu, or set "
                 "class_weight='balanced'."
             )
-        return penalties
 
     def _solve(self, solver: Solver, dual: Dual, weights: Floats, start: Start | None) -> Machine:
         # A calibration fold can be less balanced than the whole, whose nu has been checked.

@@ -75,7 +75,7 @@ def _read(values: Any) -> Param:
     listed = isinstance(values, Sequence | np.ndarray) and not isinstance(values, str)
     if not listed or len(values) > len(Param._fields):
         raise ValueError(
-            f"param must be a list of at most 13 values ({', '.join(Param._fields)}); got {values!r}."
+            f"param must list at most 13 values ({', '.join(Param._fields)}); got {values!r}."
         )
     param = Param(*values)
     check_choice("type", param.type, range(len(_TYPES)))

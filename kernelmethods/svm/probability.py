@@ -81,7 +81,7 @@ def couple(log_odds: Floats, classes: int) -> Floats:
     r = np.zeros((len(wins), classes, classes))
     r[:, first, second], r[:, second, first] = wins, 1 - wins
     system = 1 - r * r.transpose(0, 2, 1)  # the added ones carry the constraint
-    system[:, *np.diag_indices(classes)] += (r**2).sum(axis=1)
+    system[:, range(classes), range(classes)] += (r**2).sum(axis=1)
     p = np.linalg.solve(system, np.ones((len(wins), classes, 1)))[..., 0]
     p = np.maximum(p, _SUREST_PAIR**2)
     return np.asarray(np.log(p / p.sum(axis=1, keepdims=True)))

@@ -33,7 +33,7 @@ def c_classifier(
 ) -> Machine:
     signs = _signs(positives, len(weights))
     problem = Problem(-signs, *_box(signs, weights, C), np.arange(len(signs)), (0.0,), len(signs))
-    solution = solver.solve(problem, start, lambda _: 1.0)
+    solution = solver.solve(problem, start, 1.0)
     _check(solver, solution, C, "The classes cannot be separated")
     return _machine(solution, -_multiplier(solution.state, 0))
 
@@ -47,7 +47,7 @@ def nu_classifier(
     problem = Problem(np.zeros(len(signs)), *box, column, (half, -half), positives)
     solution = solver.solve(problem, _with_total(start, 2 * half), _margin)
     margin = _margin(solution.state)
-    if solution.status is Status.LOST_IN_ROUNDING and math.isfinite(margin) or not margin > 0:
+    if (solution.status is Status.LOST_IN_ROUNDING and math.isfinite(margin)) or not margin > 0:
         if solution.status is not Status.USER_LIMIT:
             raise ConvergenceError(
                 f"nu={nu:g} is too small: with this kernel, more than that share of the rows "
@@ -69,7 +69,7 @@ def epsilon_regressor(
     """Two variables a row: one pulls the function up to y - epsilon, one down to y + epsilon."""
     centre, spread = _centre_and_spread(y, weights)
     problem = _two_sided(y - centre, weights, C, epsilon)
-    solution = solver.solve(problem, start, lambda _: spread)
+    solution = solver.solve(problem, start, spread)
     _check(solver, solution, C, f"No function passes within epsilon={epsilon:g} of every target")
     return _machine(solution, centre - _multiplier(solution.state, 0))
 
@@ -80,7 +80,7 @@ def nu_regressor(
     """The two sides get fixed sums, and the difference of their multipliers is twice epsilon."""
     (centre, spread), half = _centre_and_spread(y, weights), C * nu * weights.sum() / 2
     problem = _two_sided(y - centre, weights, C, 0.0)._replace(sums=(half, -half), split=len(y))
-    solution = solver.solve(problem, start, lambda _: spread)
+    solution = solver.solve(problem, start, spread)
     _check(solver, solution, C)
     return _machine(solution, centre - _middle(solution.state))
 
@@ -89,7 +89,7 @@ def one_class(solver: Solver, weights: Floats, nu: float, start: Start | None) -
     zeros, total = np.zeros(len(weights)), nu * weights.sum()
     problem = Problem(zeros, zeros, weights, np.arange(len(zeros)), (total,), len(zeros))
     scale = nu * float(weights @ solver.lengths**2) or 1.0
-    solution = solver.solve(problem, _with_total(start, total), lambda _: scale)
+    solution = solver.solve(problem, _with_total(start, total), scale)
     _check(solver, solution)
     # Just below every row that is not at its bound, so that those on the boundary are inside.
     level = solution.state.levels[0, :2].min()
@@ -103,7 +103,7 @@ def _signs(positives: int, size: int) -> Floats:
 
 
 def _box(signs: Floats, weights: Floats, C: float) -> tuple[Floats, Floats]:
-    bounds = signs * (C * weights if C < math.inf else np.where(weights > 0, C, 0))
+    bounds = signs * (C * weights if math.inf > C else np.where(weights > 0, C, 0))
     return np.minimum(bounds, 0), np.maximum(bounds, 0)
 
 
@@ -149,7 +149,7 @@ def _check(solver: Solver, solution: Solution, C: float | None = None, hard: str
     if solution.status in (Status.CONVERGED, Status.USER_LIMIT):
         return
     scale = f"the kernel's values reach {solver.lengths.max() ** 2:.3g}"
-    if C == math.inf:
+    if math.inf == C:
         raise ConvergenceError(
             f"{hard} with this kernel, as far as float64 can tell ({scale}), so the hard margin, "
             "C=inf, has no solution. Use a finite C or a more flexible kernel."

@@ -71,6 +71,12 @@ class Solution(NamedTuple):
     status: Status
 
 
+class _Role(enum.Enum):
+    WHOLE = enum.auto()  # all that is unsettled, so its gap is the problem's
+    WORKING_SET = enum.auto()
+    SLICE = enum.auto()  # it leaves free variables out, so only a short spell on it is worthwhile
+
+
 @dataclasses.dataclass
 class _Level:
     """One problem in the nest of parts."""
@@ -79,7 +85,11 @@ class _Level:
     gram: Gram
     cache: RowCache | None
     memory: Memory
+    room: int  # cache entries, for this level and those inside it
     entries_computed: int = 0
+
+    def spare_room(self) -> int:
+        return self.room - (self.cache.filled * len(self.gram.columns) if self.cache else 0)
 
 
 class Solver:
@@ -94,32 +104,31 @@ class Solver:
         costly = gram.entry_cost >= _COSTLY_ENTRY and size**2 <= 3 * self._room
         wanted = costly or (size**2 <= self._room and (repeated or size <= _ALWAYS_CACHED))
         self._cache = RowCache(gram, self._room) if wanted else None
-        self._repeated = repeated
 
     def solve(
-        self,
-        problem: Problem,
-        start: Start | None,
-        unit: Callable[[Survey], float],
+        self, problem: Problem, start: Start | None, unit: float | Callable[[Survey], float]
     ) -> Solution:
-        """`unit` gives the size of the gradients that matter. Below 1, the tolerance follows it."""
+        """`unit` is the size of the gradients that matter. Below 1, the tolerance follows it.
+
+        A unit that depends on the solution is approached in stages, as early guesses are poor.
+        """
         v = self._feasible_start(problem, start)
         self._steps, self._peak_noise, self._peak_gap = 0, 0.0, 0.0
         user_limit = self.settings.max_iter >= 0
         self._limit = self.settings.max_iter if user_limit else 20_000_000 + 20_000 * len(v.x)
         state, refreshed = survey(v), False
         while True:
-            # nu-SVC learns its unit as it goes, and a first guess can be far too small.
-            self._tol = max(self.settings.tol * min(1.0, unit(state)), 0.0)
-            self._ceiling = max(self.settings.tol, 1e-3) * max(unit(state), state.gap)
-            target = self._tol if unit(state) > state.gap else max(self._tol, state.gap / 1000)
+            size = unit(state) if callable(unit) else unit
+            self._tol = self.settings.tol * max(0.0, min(1.0, size))
+            self._ceiling = max(self.settings.tol, 1e-3) * max(size, state.gap * callable(unit))
             if not self._is_finished(state, self._tol):
-                state = self._minimise(self._top_level(v), target, reports=True)
+                target = max(self._tol, state.gap / 100 * callable(unit))
+                state = self._minimise(self._top_level(v), target, _Role.WHOLE)
             elif self._peak_noise > self._tol / 100 and not refreshed:
                 v.gradient[:] = problem.linear + self._outputs(self._coef(v))[v.column]
                 state, refreshed = survey(v), True
             else:
-                return self._solution(problem, v, state, unit(state))
+                return self._solution(problem, v, state, size)
 
     def _feasible_start(self, problem: Problem, start: Start | None) -> Variables:
         linear, lower, upper, column, sums, split = problem
@@ -139,7 +148,7 @@ class Solver:
         return v
 
     def _coef(self, v: Variables) -> Floats:
-        return np.bincount(v.column, v.x, len(self.lengths))
+        return np.asarray(np.bincount(v.column, v.x, len(self.lengths)), float)
 
     def _outputs(self, coef: Floats) -> Floats:
         changed = np.flatnonzero(coef)
@@ -153,7 +162,8 @@ class Solver:
         if self._steps >= self._limit and state.gap > max(self._tol, state.noise):
             status = Status.USER_LIMIT if self.settings.max_iter >= 0 else Status.TOO_MANY_STEPS
         outputs = (v.gradient - problem.linear)[: len(self.lengths)]
-        objective = float(v.x @ (v.gradient + problem.linear)) / 2
+        with np.errstate(over="ignore", invalid="ignore"):  # the status reports an overflow
+            objective = float(v.x @ (v.gradient + problem.linear)) / 2
         return Solution(self._coef(v), outputs, state, objective, self._steps, status)
 
     def _is_finished(self, state: Survey, tol: float) -> bool:
@@ -161,37 +171,30 @@ class Solver:
         return self._steps >= self._limit or is_finished.py_func(state, tol, self._ceiling)
 
     def _top_level(self, v: Variables) -> _Level:
-        level = _Level(v, self.gram, self._cache, self._new_memory(v))
-        if not self._repeated:
-            self._cache = None  # so that the level can let go of it
-        return level
+        return _Level(v, self.gram, self._cache, self._new_memory(v), self._room)
 
     def _new_memory(self, v: Variables) -> Memory:
         return new_memory(len(v.x), 32 if self.gram.entry_cost >= _COSTLY_ENTRY else 64)
 
-    def _minimise(self, level: _Level, tol: float, reports: bool) -> Survey:
+    def _minimise(self, level: _Level, tol: float, role: _Role) -> Survey:
         while True:
             stop_if_asked()
             if level.cache is not None:
                 self._descend(level, level.cache, tol)
             state = survey(level.v)
-            self._report(state.gap if reports else math.inf)
-            if self._is_finished(state, tol):
+            self._report(state.gap if role is _Role.WHOLE else math.inf)
+            if self._is_finished(state, tol) or role is _Role.SLICE:
                 return state
-            if self.settings.shrinking and self._shrink(level, state, tol, reports):
+            if self.settings.shrinking and self._shrink(level, state, tol, role):
                 continue
             size = len(level.gram.columns)
-            if level.cache is None and size**2 <= min(self._room, level.entries_computed):
-                level.cache = RowCache(level.gram, self._room)  # the same rows keep coming back
+            if level.cache is None and size**2 <= min(level.room, level.entries_computed):
+                level.cache = RowCache(level.gram, level.room)  # the same rows keep coming back
             if level.cache is None:
-                part = _Part(
-                    level, working_set(level.v, state, level.memory.entered, self._sizes(size))
-                )
-                self._solve_part(level, part, max(tol, state.gap / 10), reports=False)
-
-    def _sizes(self, columns: int) -> Sizes:
-        half = min(256 if columns < 8000 else 512, (math.isqrt(self._room) - 4) // 4)
-        return Sizes(2 * half, 2 * half, half)
+                sizes = _sizes(level)
+                part = _Part(level, working_set(level.v, state, level.memory.entered, sizes))
+                inner = _Role.SLICE if state.free > sizes.kept else _Role.WORKING_SET
+                self._solve_part(level, part, max(tol, state.gap / 10), inner)
 
     def _descend(self, level: _Level, cache: RowCache, tol: float) -> None:
         while True:
@@ -204,29 +207,29 @@ class Solver:
                 return
             stop_if_asked()
             if not cache.load(level.memory.missing[:missing]):
+                cache.clear()
                 level.cache = None
                 return
 
-    def _shrink(self, level: _Level, state: Survey, tol: float, reports: bool) -> bool:
+    def _shrink(self, level: _Level, state: Survey, tol: float, role: _Role) -> bool:
         chosen = unsettled(level.v, state.levels)
         if 2 * len(chosen) > len(level.v.x):
             return False
         part = _Part(level, chosen)
         size, before = len(part.columns), len(level.gram.columns)
-        if size > 0.7 * before or (level.cache and (2 * size > before or size**2 > self._room)):
+        if size > 0.7 * before or (level.cache and (2 * size > before or size**2 > level.room)):
             return False
-        if level.cache is not self._cache:
-            level.cache = None  # one cache at a time
-        self._solve_part(level, part, max(tol, state.gap / 30), reports)
+        if level.cache and size**2 > level.spare_room():
+            level.cache.clear()
+        self._solve_part(level, part, max(tol, state.gap / 30), role)
         return True
 
-    def _solve_part(self, level: _Level, part: "_Part", tol: float, reports: bool) -> None:
+    def _solve_part(self, level: _Level, part: "_Part", tol: float, role: _Role) -> None:
         gram = level.gram.over(level.gram.columns[part.columns])
-        cache = RowCache(gram, self._room) if len(part.columns) ** 2 <= self._room else None
-        inner = _Level(part.v, gram, cache, self._new_memory(part.v))
-        del cache
-        self._minimise(inner, tol, reports)
-        change = np.bincount(part.v.column, part.v.x - level.v.x[part.chosen])
+        room = level.spare_room()
+        cache = RowCache(gram, room) if len(part.columns) ** 2 <= room else None
+        self._minimise(_Level(part.v, gram, cache, self._new_memory(part.v), room), tol, role)
+        change = np.asarray(np.bincount(part.v.column, part.v.x - level.v.x[part.chosen]), float)
         changed = np.flatnonzero(change)
         effect = _effect(level.gram, level.cache, part.columns[changed], change[changed])
         level.v.x[part.chosen] = part.v.x
@@ -252,6 +255,12 @@ class _Part:
         used[self.v.column] = True
         self.columns = np.flatnonzero(used)
         self.v.column[:] = self.columns.searchsorted(self.v.column)
+
+
+def _sizes(level: _Level) -> Sizes:
+    """Of a working set that will have a cache of its own."""
+    half = min(256 if len(level.gram.columns) < 8000 else 512, (math.isqrt(level.room) - 4) // 5)
+    return Sizes(2 * half, 2 * half, half)
 
 
 def _effect(gram: Gram, cache: RowCache | None, positions: Indices, weights: Floats) -> Floats:

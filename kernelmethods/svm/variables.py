@@ -36,12 +36,13 @@ class Variables(NamedTuple):
 
     def take(self, chosen: Indices) -> "Variables":
         """`chosen` is sorted."""
-        x, gradient, lower, upper, length, column = (field[chosen] for field in self[:-1])
-        return Variables(x, gradient, lower, upper, length, column, chosen.searchsorted(self.edges))
+        return self._make(
+            [*(field[chosen] for field in self[:-1]), chosen.searchsorted(self.edges)]
+        )
 
 
 class Survey(NamedTuple):
-    """A point is optimal when, in each group, no gradient that can rise is below one that can fall."""
+    """At the optimum, no gradient that can rise is below one of its group that can fall."""
 
     gap: float  # the most by which that fails: LIBSVM's measure of violation
     noise: float  # how much of it float64's rounding could explain; NaN after an overflow

@@ -22,7 +22,7 @@ def prepare(kernel: Any, reference: Matrix) -> tuple[Engine, Embedding]:
     """The engine for JAX's default device, and the embedding that suits the reference rows."""
     quantities = kernel.quantities()
     embedding = Embedding(quantities, reference)
-    device = jax.config.jax_default_device
+    device = jax.default_device.value
     if on_accelerator(device):
         return XlaEngine(kernel, device, sums_on_device=True), embedding
     if program := program_of(kernel, len(quantities)):

@@ -39,7 +39,8 @@ class Embedding:
         if not self.takes_sparse:
             self._choose_dense_layout(reference)
         elif reference.shape[1] > max(reference.nnz, 2**16):
-            self.vocabulary = np.unique(self(reference).indices)
+            features = self(reference)
+            self.vocabulary = np.union1d(features.indices, features.edges)
 
     def _choose_dense_layout(self, reference: Floats) -> None:
         large = all(np.greater_equal(reference.shape, _SPARSE_FROM_SHAPE))
@@ -68,7 +69,9 @@ class Embedding:
                 joined.data.copy(),
             )
         else:
-            joined = np.require(parts[0] if len(parts) == 1 else np.hstack(parts), float, "CWA")
+            joined = np.require(
+                parts[0] if len(parts) == 1 else np.hstack(parts), float, ["C", "W", "A"]
+            )
             if not self.gives_sparse:
                 return Features(self.terms, edges, joined, _NO_INDICES, _NO_INDICES, _NO_VALUES)
             csr = _compress(joined)

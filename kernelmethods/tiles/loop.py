@@ -38,7 +38,7 @@ def run_tiles(
     weights: Weights,
     out: Floats,
 ) -> None:
-    """For columns start ≤ j < stop: out[i, j] = K[i, j], or out[t, j] += Σᵢ weights[i, t] K[i, j]."""
+    """For start ≤ j < stop: out[i, j] = K[i, j], or out[t, j] += Σᵢ weights[i, t] K[i, j]."""
     quantities = len(left.terms)
     memory = _registers(program, quantities, min(CHUNK, padded(stop - start)))
     for top in range(0, len(rows), BLOCK):

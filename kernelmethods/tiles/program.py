@@ -112,10 +112,11 @@ class _Writer:
             registers.update(zip(equation.outvars, results, strict=True))
         return [register(atom) for atom in jaxpr.outvars]
 
-    def primitive(self, name: str, params: dict[str, Any], *operands: int) -> int:
+    def primitive(self, name: str, params: dict[str, Any], *operands: Any) -> int:
         if name.upper() in Op.__members__ and len(operands) <= 3:
             return self.emit(Op[name.upper()], *operands)
-        match name, *operands:
+        operation: Any = name, *operands
+        match operation:
             case "convert_element_type", a if params["new_dtype"] == np.float64:
                 return a
             case "neg", a:

@@ -149,6 +149,23 @@ def _common_overlaps(
             store(out, (i, column + LANES), other_sums)
 
 
+@inlined
+def _rare_overlaps(
+    term: int, block: SparseBlock, quantity: int, right: Panels, first: int, last: int, out: Floats
+) -> None:
+    bounds, places, ends, xs = block.bounds, block.places, block.ends, block.values
+    columns, ys = right.columns, right.values
+    for i in range(bounds.shape[1]):
+        for entry in range(np.uint64(bounds[quantity, i, 1]), np.uint64(bounds[quantity, i, 2])):
+            x, place, end = xs[entry], np.uint64(places[entry]), np.uint64(ends[entry])
+            while place < end and columns[place] < last:
+                y = ys[place]
+                overlap = abs(x - y) - abs(x) - abs(y) if term == Term.ABSOLUTE else x * y
+                out[i, np.uint64(columns[place] - first)] += overlap
+                place += np.uint64(1)
+            places[entry] = place
+
+
 @compiled
 def sparse_tile(
     term: int, block: SparseBlock, quantity: int, right: Panels, first: int, last: int, out: Floats
@@ -160,18 +177,10 @@ def sparse_tile(
     panels = range(first // LANES, last // LANES)
     if term == Term.ABSOLUTE:
         _common_overlaps(Term.ABSOLUTE, block, quantity, right.dense, panels, out)
+        _rare_overlaps(Term.ABSOLUTE, block, quantity, right, first, last, out)
     else:
         _common_overlaps(Term.PRODUCT, block, quantity, right.dense, panels, out)
-    columns, values = right.columns, right.values
-    for i in range(block.bounds.shape[1]):
-        for entry in range(block.bounds[quantity, i, 1], block.bounds[quantity, i, 2]):
-            x, place, end = block.values[entry], block.places[entry], block.ends[entry]
-            while place < end and columns[np.uint64(place)] < last:
-                y = values[np.uint64(place)]
-                overlap = abs(x - y) - abs(x) - abs(y) if term == Term.ABSOLUTE else x * y
-                out[i, np.uint64(columns[np.uint64(place)] - first)] += overlap
-                place += 1
-            block.places[entry] = place
+        _rare_overlaps(Term.PRODUCT, block, quantity, right, first, last, out)
 
 
 @compiled

@@ -1,0 +1,183 @@
+"""SVC and SVR against scikit-learn and scikit-learn-intelex, all at tol 0.001 and on all cores."""
+
+import importlib
+import itertools
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks import datasets
+from benchmarks.measure import (
+    Ratio,
+    duration,
+    geometric_mean,
+    heading,
+    installed,
+    peer_limit,
+    row,
+    timed,
+    wanted,
+    with_peak_memory,
+)
+from benchmarks.workers import Worker
+
+OURS = "kernelmethods"
+PEERS = ("sklearnex", "sklearn") if installed("scikit-learn-intelex") else ("sklearn",)
+_fitted: dict[str, Any] = {}
+
+
+class Case(NamedTuple):
+    data: str
+    kernel: str = "rbf"
+    C: float = 1
+
+
+class Timing(NamedTuple):
+    fit: float
+    predict: float
+    one_row: float
+    answers: np.ndarray
+
+
+def _model(library: str, case: Case) -> Any:
+    warnings.simplefilter("ignore")
+    module = importlib.import_module(f"{library}.svm")
+    if case.data in datasets.REGRESSION:
+        return module.SVR(kernel=case.kernel, C=case.C, coef0=1.0)
+    return module.SVC(kernel=case.kernel, C=case.C, coef0=1.0, break_ties=False)
+
+
+def _warm_up(library: str, case: Case) -> int:
+    X, y, _ = datasets.load(case.data)
+    some = np.random.default_rng(0).permutation(len(y))[:200]
+    _model(library, case._replace(C=0.01)).fit(X[some], y[some]).predict(X[some])
+    return len(y)
+
+
+def _fit(library: str, case: Case) -> float:
+    X, y, _ = datasets.load(case.data)
+    seconds, _fitted["model"] = timed(lambda: _model(library, case).fit(X, y))
+    return seconds
+
+
+def _predict(case: Case) -> tuple[float, float, np.ndarray]:
+    model, queries = _fitted["model"], datasets.load(case.data).queries
+    one = queries[:1]
+    batch, answers = timed(lambda: model.predict(queries), 0.1)
+    return batch, timed(lambda: model.predict(one), 0.03)[0], answers
+
+
+def _measure(worker: Worker, library: str, case: Case, limit: float | None) -> Timing:
+    worker.call(_warm_up, library, case)
+    return Timing(worker.call(_fit, library, case, limit=limit), *worker.call(_predict, case))
+
+
+def _difference(case: Case, ours: np.ndarray, theirs: np.ndarray) -> float:
+    """The share of labels that differ, or the RMS difference in standard deviations of y."""
+    if case.data in datasets.REGRESSION:
+        return float(np.sqrt(np.mean((ours - theirs) ** 2)))
+    return float(np.mean(ours != theirs))
+
+
+def _compare(workers: dict[str, Worker], case: Case, options: Any) -> dict[str, Ratio]:
+    ours = _measure(workers[OURS], OURS, case, None)
+    limit, peers = peer_limit(options, ours.fit), {}
+    for peer in PEERS:
+        try:
+            peers[peer] = _measure(workers[peer], peer, case, limit)
+        except TimeoutError:
+            continue
+        limit = min(limit, max(5, peers[peer].fit))  # the next matters only if it is faster
+    if not peers:
+        fit = Ratio(limit / ours.fit, bound=True)
+        row(
+            *case,
+            duration(ours.fit),
+            "stopped",
+            fit,
+            duration(ours.predict),
+            "",
+            duration(ours.one_row),
+            "",
+            "",
+        )
+        return {"fit": fit}
+    ratios = {
+        name: Ratio(min(getattr(peer, name) for peer in peers.values()) / getattr(ours, name))
+        for name in ("fit", "predict", "one_row")
+    }
+    difference = min(_difference(case, ours.answers, peer.answers) for peer in peers.values())
+    row(
+        *case, duration(ours.fit), min(peers, key=lambda peer: peers[peer].fit), ratios["fit"],
+        duration(ours.predict), ratios["predict"], duration(ours.one_row), ratios["one_row"],
+        f"{difference:.4f}" + (" DISAGREE" if difference > 0.01 else ""),
+    )  # fmt: skip
+    return ratios if difference <= 0.01 else {}
+
+
+def _speed(options: Any) -> None:
+    names = [n for n in datasets.CLASSIFICATION + datasets.REGRESSION if wanted(options, n)]
+    if not names:
+        return
+    heading(
+        "Data", "Kernel", "C", "Fit", "Faster peer", "Ratio",
+        "Predict", "Ratio", "One row", "Ratio", "Difference",
+    )  # fmt: skip
+    workers, results = {library: Worker() for library in (OURS, *PEERS)}, {}
+    try:
+        for case in itertools.starmap(
+            Case, itertools.product(names, ("rbf", "linear", "poly"), (1, 100))
+        ):
+            results[case] = _compare(workers, case, options)
+    finally:
+        for worker in workers.values():
+            worker.close()
+    heading("Summary", "Cases", "Geometric mean", "Worst")
+    for name in "fit", "predict", "one_row":
+        ratios = {case: found[name] for case, found in results.items() if name in found}
+        if ratios:
+            worst = min(ratios, key=ratios.__getitem__)
+            where = ", ".join(map(str, worst))
+            row(
+                name.replace("_", " "),
+                len(ratios),
+                geometric_mean(ratios.values()),
+                f"{ratios[worst]} ({where})",
+            )
+
+
+def _load(library: str, case: Case) -> None:
+    _model(library, case)
+    datasets.load(case.data)
+
+
+def _first_fit(library: str, case: Case) -> tuple[float, float]:
+    X, y, _ = datasets.load(case.data)
+    return with_peak_memory(lambda: _model(library, case).fit(X, y))[:2]
+
+
+def _cold(options: Any) -> None:
+    """Each in a new process: the first fit after the imports, and its peak memory above them."""
+    heading("First fit (RBF, C 1)", OURS, *PEERS)
+    with Worker() as worker:
+        worker.call(_fit, OURS, Case("spam"))  # fills numba's cache
+    for name in "sonar", "a9a", "ijcnn1", "generated-200000":
+        cells, limit = [], None
+        for library in OURS, *PEERS:
+            with Worker() as worker:
+                worker.call(_load, library, Case(name))
+                try:
+                    seconds, megabytes = worker.call(_first_fit, library, Case(name), limit=limit)
+                except TimeoutError:
+                    cells.append(f"> {duration(limit or 0)}")
+                    continue
+            cells.append(f"{duration(seconds)}, {megabytes:.0f} MB")
+            limit = limit or peer_limit(options, seconds)
+        row(name, *cells)
+
+
+def run(options: Any) -> None:
+    if wanted(options, "cold"):
+        _cold(options)
+    _speed(options)

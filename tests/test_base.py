@@ -1,0 +1,64 @@
+import _thread
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import kernelmethods as km
+from kernelmethods.base import parallel, progress
+from kernelmethods.base.parallel import core_count, parallel_map, stop_if_asked
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    code = "import sys, kernelmethods; assert not {'jax', 'numba', 'sklearn'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+    assert all(getattr(km, name) for name in km.__all__)
+
+
+def test_nested_maps_keep_order_and_return_every_core():
+    table = parallel_map(lambda i: parallel_map(lambda j: i * j, range(30)), range(30))
+    assert table == np.outer(range(30), range(30)).tolist()
+    assert parallel._pool().idle_cores == core_count() - 1
+
+
+@pytest.mark.skipif(core_count() < 2, reason="needs two cores")
+def test_an_error_in_one_thread_stops_the_others():
+    started = threading.Event()
+
+    def work(item):
+        if item:
+            started.wait()
+            raise KeyError("first")
+        started.set()
+        while True:
+            stop_if_asked()
+
+    with pytest.raises(KeyError, match="first"):
+        parallel_map(work, [0, 1])
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_ctrl_c_stops_a_fit_and_leaves_the_model_as_it_was(classes, rng):
+    X, y = rng.normal(size=(60_000, 10)), rng.integers(classes, size=60_000)
+    model = km.SVC().fit(X[:50], y[:50])
+    threading.Timer(0.3, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        model.set_params(C=1e4).fit(X, y)  # it would take hours
+    assert model.shape_fit_ == (50, 10)
+    assert model.fit(X[:60], y[:60]).shape_fit_ == (60, 10)
+
+
+def test_progress_shows_only_when_watched_or_asked_for(capsys, monkeypatch):
+    X, y = np.eye(10), np.arange(10) % 2
+    monkeypatch.setattr(progress, "DELAY_SECONDS", -1)
+    km.SVC().fit(X, y)
+    assert capsys.readouterr().err == ""
+    km.SVC(verbose=True).fit(X, y)
+    assert "SVC: 100%" in capsys.readouterr().err
+    monkeypatch.setattr(progress, "_someone_is_watching", lambda: True)
+    km.GridSearch(km.SVC(max_iter=999), {"C": [1]}).fit(X, y)
+    shown = capsys.readouterr().err
+    assert "GridSearch:" in shown
+    assert shown.rindex("GridSearch:") < shown.index("SVC:")  # only the refit has a bar of its own

@@ -15,10 +15,10 @@ FOLDER = Path(
 )
 CLASSIFICATION = (
     "sonar", "heart_scale", "vehicle", "biodeg", "svmguide1", "satimage", "spam", "usps",
-    "reuters", "letter", "a9a", "a9a-sparse", "shuttle", "ijcnn1",
+    "reuters", "letter", "a9a", "shuttle", "ijcnn1",
 )  # fmt: skip
 REGRESSION = ("gasoline", "concrete", "cpusmall", "kin8nm", "california", "protein")
-ALREADY_SCALED = ("heart_scale", "usps", "reuters", "a9a", "a9a-sparse", "ijcnn1")
+ALREADY_SCALED = ("heart_scale", "usps", "reuters", "a9a", "ijcnn1")
 QUERY_ROWS = 10_000
 
 
@@ -52,9 +52,9 @@ def _read(name: str) -> Data:
     if name == "heart_scale":
         X, y = load_svmlight_file(FOLDER / name)
         return Data(X.toarray(), y, X.toarray())
-    stored = np.load(FOLDER / f"{name.removesuffix('-sparse')}.npz")
-    layout = _csr if name.endswith("-sparse") else np.ascontiguousarray
-    return Data(layout(stored["X"]), stored["y"], layout(stored.get("X_test", stored["X"])))
+    stored = np.load(FOLDER / f"{name}.npz")
+    X, queries = map(np.ascontiguousarray, (stored["X"], stored.get("X_test", stored["X"])))
+    return Data(X, stored["y"], queries)
 
 
 def _csr(X: Any) -> sparse.csr_matrix:

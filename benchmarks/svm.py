@@ -25,6 +25,7 @@ from benchmarks.workers import Worker
 OURS = "kernelmethods"
 PEERS = ("sklearnex", "sklearn") if installed("scikit-learn-intelex") else ("sklearn",)
 _fitted: dict[str, Any] = {}
+_contenders: dict[str, tuple[str, ...]] = {}
 
 
 class Case(NamedTuple):
@@ -83,12 +84,14 @@ def _difference(case: Case, ours: np.ndarray, theirs: np.ndarray) -> float:
 def _compare(workers: dict[str, Worker], case: Case, options: Any) -> dict[str, Ratio]:
     ours = _measure(workers[OURS], OURS, case, None)
     limit, peers = peer_limit(options, ours.fit), {}
-    for peer in PEERS:
+    for peer in _contenders.get(case.data) or PEERS:
         try:
             peers[peer] = _measure(workers[peer], peer, case, limit)
         except TimeoutError:
             continue
         limit = min(limit, max(5, peers[peer].fit))  # the next matters only if it is faster
+    if case == Case(case.data):  # a peer that another outran here sits out the set's other cases
+        _contenders[case.data] = tuple(peers)
     if not peers:
         fit = Ratio(limit / ours.fit, bound=True)
         row(

@@ -126,7 +126,7 @@ def gram_of(kernel: FittedKernel, X: Data) -> Gram:
     if callable(kernel) and size**2 > budget_entries():
         return BlockGram(functools.partial(_call_on_rows, kernel, X, threading.Lock()), size)
     matrix = _symmetric(call_kernel(kernel, X, X) if callable(kernel) else X)
-    return BlockGram(lambda rows, columns: matrix[rows[:, None], columns], size)
+    return BlockGram(functools.partial(_look_up, matrix), size)
 
 
 def _call_on_rows(kernel: Any, X: Data, lock: Any, rows: Indices, columns: Indices) -> Floats:
@@ -155,17 +155,37 @@ def _symmetric(matrix: Floats) -> Floats:
         raise ValueError(
             f"Precomputed matrix must be a square matrix, k(X, X); got shape {matrix.shape}."
         )
-    size, side = len(matrix), 256
-    corners = [(i, j) for i in range(0, size, side) for j in range(i, size, side)]
-    squares = [np.s_[i : i + side, j : j + side] for i, j in corners]
-    skew = max(abs(matrix[square] - matrix.T[square]).max() for square in squares)
-    scale = max(matrix.max(), -matrix.min())
+    matrix = np.ascontiguousarray(matrix).view()
+    matrix.flags.writeable = False  # one compiled signature, whatever the caller's array allows
+    skew, scale = _skew_and_scale(matrix)
     if skew > 1e-4 * scale:
         raise ValueError(
             f"The Gram matrix must be symmetric, but K[i, j] and K[j, i] differ by up to "
             f"{skew:.3g}. Pass k(X, X), or (K + K.T) / 2."
         )
     return matrix if skew <= 1e-13 * scale else (matrix + matrix.T) / 2
+
+
+@compiled
+def _skew_and_scale(matrix: Floats) -> tuple[float, float]:
+    skew = scale = 0.0
+    for top in range(0, len(matrix), 8):  # a cache line of each column at a time
+        for j in range(top, len(matrix)):
+            line_skew = line_scale = 0.0
+            for i in range(top, min(top + 8, len(matrix))):
+                line_skew = max(line_skew, abs(matrix[i, j] - matrix[j, i]))
+                line_scale = max(line_scale, abs(matrix[j, i]))
+            skew, scale = max(skew, line_skew), max(scale, line_scale)
+    return skew, scale
+
+
+@compiled
+def _look_up(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
+    out = np.empty((len(rows), len(columns)))
+    for i, row in enumerate(rows):
+        for j in range(len(columns)):
+            out[i, j] = matrix[row, np.uint64(columns[j])]
+    return out
 
 
 def row_blocks(rows: int, columns: int) -> Iterator[slice]:

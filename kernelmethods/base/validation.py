@@ -14,6 +14,8 @@ from sklearn.utils.validation import validate_data
 
 from kernelmethods.base.types import Data, Floats, Indices, Matrix
 
+_CSR = (sparse.csr_array, sparse.csr_matrix)
+
 
 def check_number(
     name: str,
@@ -53,14 +55,12 @@ def check_flags(**flags: Any) -> None:
 
 
 def _is_clean(X: Data, dimensions: int) -> bool:
-    """A NumPy array that needs no closer look. scikit-learn's look costs more than a small fit."""
-    return (
-        type(X) is np.ndarray
-        and X.ndim == dimensions
-        and X.size > 0
-        and X.dtype.kind in "fiub"
-        and bool(np.isfinite(X).all())
-    )
+    """Data that needs no closer look. scikit-learn's look costs more than a small fit."""
+    if type(X) in _CSR:
+        values, usable = X.data, X.dtype == np.float64
+    else:
+        values, usable = X, type(X) is np.ndarray and X.dtype.kind in "fiub"
+    return usable and X.ndim == dimensions and values.size > 0 and bool(np.isfinite(values).all())
 
 
 def as_matrix(X: Data, name: str = "X") -> Matrix:
@@ -78,7 +78,7 @@ def as_matrix(X: Data, name: str = "X") -> Matrix:
 def check_features(estimator: Any, X: Data, *, fitting: bool) -> Matrix:
     """`as_matrix`, which also records the features in a fit and compares them afterwards."""
     matrix = as_matrix(X)
-    if type(X) is np.ndarray and not hasattr(estimator, "feature_names_in_"):
+    if type(X) in (np.ndarray, *_CSR) and not hasattr(estimator, "feature_names_in_"):
         if fitting:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:

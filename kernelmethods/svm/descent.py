@@ -14,7 +14,7 @@ from kernelmethods.svm.variables import Survey, Variables, survey
 from kernelmethods.svm.working_sets import Sizes, free_variables, working_set
 
 # Costs are estimates in nanoseconds, never clock readings, so that results repeat exactly.
-_PAUSE_AFTER = 2e7  # then Python gets control back, for Ctrl-C, progress and shrinking
+PAUSE_AFTER = 2e7  # then Python gets control back, for Ctrl-C, progress and shrinking
 _LONGEST_NEWTON_PATH = 3e8
 _MOST_FREE = 3600  # a larger factorisation would hold up Ctrl-C
 _NEWTON_SHARE = 2  # of what SMO spends
@@ -57,7 +57,7 @@ def descend(
 ) -> tuple[int, int, int]:
     """Returns why it stopped, the steps taken (at most `limit`), and how many rows are missing."""
     counts, steps = memory.counts, 0
-    while counts[_SPENT] < _PAUSE_AFTER and steps < limit:
+    while counts[_SPENT] < PAUSE_AFTER and steps < limit:
         state = survey(v)
         if is_finished(state, tol, ceiling):
             return Stop.DONE.value, steps, 0
@@ -96,7 +96,7 @@ def _plan(v: Variables, state: Survey, columns: int, memory: Memory) -> None:
     elif len(v.x) <= _ONE_WORKING_SET:
         chosen = np.arange(len(v.x))
     else:
-        violators = min(256, max(counts[_VIOLATORS], state.free // 2))
+        violators = counts[_VIOLATORS] * min(512, max(128, state.free)) // 128
         chosen = working_set(v, state, memory.entered, Sizes(violators, 256, 32))
     counts[_PLANNED] = len(chosen)
     for a, i in enumerate(chosen):

@@ -20,7 +20,7 @@ import numpy as np
 from kernelmethods.base.parallel import stop_if_asked
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.gram import Gram, RowCache
-from kernelmethods.svm.descent import Memory, Stop, descend, is_finished, new_memory
+from kernelmethods.svm.descent import PAUSE_AFTER, Memory, Stop, descend, is_finished, new_memory
 from kernelmethods.svm.variables import Survey, Variables, survey
 from kernelmethods.svm.working_sets import Sizes, unsettled, working_set
 
@@ -87,6 +87,7 @@ class _Level:
     memory: Memory
     room: int  # cache entries, for this level and those inside it
     entries_computed: int = 0
+    pauses: int = 0
 
     def spare_room(self) -> int:
         return self.room - (self.cache.filled * len(self.gram.columns) if self.cache else 0)
@@ -204,6 +205,7 @@ class Solver:
             )  # fmt: skip
             self._steps += steps
             if stop != Stop.NEEDS_ROWS:
+                level.pauses += 1
                 return
             stop_if_asked()
             if not cache.load(level.memory.missing[:missing]):
@@ -220,6 +222,9 @@ class Solver:
         if size > 0.7 * before or (level.cache and (2 * size > before or size**2 > level.room)):
             return False
         if level.cache and size**2 > level.spare_room():
+            refill = (level.room - level.spare_room()) * level.gram.entry_cost / 15  # nanoseconds
+            if level.pauses * PAUSE_AFTER < refill:
+                return False
             level.cache.clear()
         self._solve_part(level, part, max(tol, state.gap / 30), role)
         return True

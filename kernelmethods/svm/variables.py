@@ -1,6 +1,6 @@
 """The dual's variables, and what their gradient says about how far they are from optimal."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,9 +36,8 @@ class Variables(NamedTuple):
 
     def take(self, chosen: Indices) -> "Variables":
         """`chosen` is sorted."""
-        return self._make(
-            [*(field[chosen] for field in self[:-1]), chosen.searchsorted(self.edges)]
-        )
+        fields: list[Any] = [field[chosen] for field in self[:-1]]
+        return Variables(*[*fields, chosen.searchsorted(self.edges)])
 
 
 class Survey(NamedTuple):

@@ -12,7 +12,7 @@ from kernelmethods.base.simd import LANES
 from kernelmethods.base.types import Floats, Indices, Matrix
 from kernelmethods.tiles.features import Features, with_themselves
 from kernelmethods.tiles.loop import Weights, run_elementwise, run_tiles
-from kernelmethods.tiles.panels import Panels, pack
+from kernelmethods.tiles.panels import Panels, has_many_rare, pack
 from kernelmethods.tiles.program import Program
 
 # Work is counted in terms, about 15 to the nanosecond.
@@ -86,7 +86,10 @@ class CompiledEngine(Engine):
                 part.start, part.stop, listed, out,
             )  # fmt: skip
 
-        _share_out(run, len(columns), LANES, len(rows) * terms_per_entry(left) + len(listed.values))
+        step = LANES
+        if has_many_rare.py_func(panels):  # as few pieces as possible, for the sake of wide chunks
+            step *= min(-(-len(panels.dense) // core_count()), 256)
+        _share_out(run, len(columns), step, len(rows) * terms_per_entry(left) + len(listed.values))
         return out[:, : len(columns)]
 
     def profile(self, values: Floats) -> Floats:

@@ -10,12 +10,13 @@ from kernelmethods.base.simd import LANES, compiled, fma, if_greater, inlined, l
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.pairwise import Term
 from kernelmethods.tiles.features import Features, is_sparse
-from kernelmethods.tiles.panels import Panels
+from kernelmethods.tiles.panels import Panels, has_many_rare
 from kernelmethods.tiles.program import Op, Program
 from kernelmethods.tiles.sums import dense_tile, overlaps_to_distances, sparse_tile, split_block
 
 # A tile is BLOCK x CHUNK values, which stay in the second-level cache; a register is one row of it.
 BLOCK, CHUNK = 32, 512
+_RARE_CHUNK = 2048  # each chunk costs a cache miss for every rare feature of every row
 
 
 class Weights(NamedTuple):
@@ -40,12 +41,13 @@ def run_tiles(
 ) -> None:
     """For start ≤ j < stop: out[i, j] = K[i, j], or out[t, j] += Σᵢ weights[i, t] K[i, j]."""
     quantities = len(left.terms)
-    memory = _registers(program, quantities, min(CHUNK, padded(stop - start)))
+    chunk = _RARE_CHUNK if has_many_rare(panels) else CHUNK
+    memory = _registers(program, quantities, min(chunk, padded(stop - start)))
     for top in range(0, len(rows), BLOCK):
         block_rows = rows[top : top + BLOCK]
         block = split_block(left, block_rows if is_sparse(left) else rows[:0], panels, start)
-        for first in range(start, stop, CHUNK):
-            count = min(CHUNK, stop - first)
+        for first in range(start, stop, chunk):
+            count = min(chunk, stop - first)
             last = first + padded(count)
             for q, term in enumerate(left.terms):
                 tile = memory[q * BLOCK : (q + 1) * BLOCK]

@@ -9,7 +9,7 @@ from kernelmethods.base.types import Floats, Indices
 from kernelmethods.tiles.features import Features, entries_of, is_sparse, term_of
 
 # A sparse feature that more than this share of the rows have is cheaper to treat as dense.
-_COMMON = 1 / 12
+_COMMON = 1 / 10
 
 
 class Panels(NamedTuple):
@@ -22,6 +22,11 @@ class Panels(NamedTuple):
     columns: Indices
     values: Floats
     from_zero: Floats  # (quantities, columns): each quantity between a column and a row of zeros
+
+
+@compiled
+def has_many_rare(panels: Panels) -> bool:
+    return len(panels.columns) > 8 * len(panels.members)
 
 
 @compiled

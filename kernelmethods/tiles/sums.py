@@ -10,12 +10,13 @@ from kernelmethods.base.simd import (
     absolute,
     compiled,
     fma,
+    if_greater,
     inlined,
     largest,
     load,
-    maximum,
     splat,
     store,
+    total,
 )
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.pairwise import Term
@@ -198,13 +199,17 @@ def overlaps_to_distances(
     factor = -2.0 if left.terms[quantity] == Term.SQUARE else 1.0
     from_zero = panels.from_zero
     for i, row in enumerate(rows):
-        own, shortfall = block.from_zero[quantity, i], splat(0.0)
+        own, suspects, cancelled = block.from_zero[quantity, i], splat(0.0), splat(0.0)
         for j in range(0, last - first, LANES):
             apart = load(from_zero, (quantity, first + j)) + own
             distances = fma(load(out, (i, j)), factor, apart)
             store(out, (i, j), distances)
-            shortfall = maximum(apart * _CANCELLED - distances, shortfall)
-        if largest(shortfall) > 0:
-            for j in range(first, min(last, len(panels.members))):
-                if out[i, j - first] < _CANCELLED * (from_zero[quantity, j] + own):
+            cancelled = cancelled + if_greater(apart * _CANCELLED, distances, 1.0, 0.0)
+            suspects = if_greater(apart * _CANCELLED, distances, j, suspects)
+        left_to_mend, j = total(cancelled), first + int(largest(suspects)) + LANES
+        while left_to_mend and j > first:  # mostly just the row itself
+            j -= 1
+            if (from_zero[quantity, j] + own) * _CANCELLED > out[i, j - first]:
+                left_to_mend -= 1
+                if j < len(panels.members):
                     out[i, j - first] = sparse_pair(left, row, right, panels.members[j], quantity)

@@ -5,7 +5,7 @@ import importlib
 
 from benchmarks import datasets, measure
 
-SUITES = ("svm",)
+SUITES = ("svm", "regnet")
 
 
 def main() -> None:

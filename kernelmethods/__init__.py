@@ -11,13 +11,17 @@ _EXPORTS = {
         "RationalQuadratic", "Periodic", "Tanimoto",
     ),
     "svm": ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"),
+    "regnet": ("RegularizationNetwork", "RegularizationNetworkClassifier"),
+    "inverse": ("invert",),
     "selection": ("cross_validate", "GridSearch"),
 }  # fmt: skip
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from kernelmethods.inverse import *  # noqa: F403
     from kernelmethods.kernels import *  # noqa: F403
+    from kernelmethods.regnet import *  # noqa: F403
     from kernelmethods.selection import *  # noqa: F403
     from kernelmethods.svm import *  # noqa: F403
 

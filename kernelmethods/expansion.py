@@ -95,6 +95,23 @@ class LinearExpansion(Expansion):
         return LinearExpansion, (self.coef, self.intercept)
 
 
+def centred_if_linear(kernel: FittedKernel, X: Matrix) -> tuple[Matrix, Floats | None]:
+    """X less an origin, and that origin. A free intercept makes up for the shift exactly.
+
+    Far from zero, inner products would round away the differences between rows.
+    """
+    origin = tiles.typical_row(X) if type(kernel) is Linear else None
+    return less_origin(X, origin), origin
+
+
+def less_origin(X: Matrix, origin: Floats | None) -> Matrix:
+    if origin is None or not origin.any():
+        return X
+    if not sparse.issparse(X):
+        return X - origin
+    return X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(origin[None])
+
+
 def expansion_of(
     kernel: FittedKernel,
     X: Data,

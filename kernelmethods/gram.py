@@ -40,6 +40,10 @@ class Gram(abc.ABC):
         view.columns = columns
         return view
 
+    def product_cost(self) -> float:
+        """Of `combine`, for each of its rows."""
+        return self.entry_cost * len(self.columns)
+
     @abc.abstractmethod
     def fill(self, rows: Indices, out: Floats) -> None:
         """Writes K[rows] to the first columns of the C-ordered `out`."""
@@ -79,6 +83,9 @@ class LinearGram(KernelGram):
         super().__init__(kernel, X)
         self.X, self.constant = X, float(kernel.coef0)
 
+    def product_cost(self) -> float:
+        return 10 * self.entry_cost
+
     def combine(self, rows: Indices, weights: Matrix) -> Floats:
         if weights.shape[1] > 1:
             primal = self.X[rows].T @ weights
@@ -96,10 +103,8 @@ class LinearGram(KernelGram):
 class BlockGram(Gram):
     """Of a function `block(rows, columns)`: a look into a user's matrix, or a user's own code."""
 
-    def __init__(self, block: Callable[[Indices, Indices], Floats], size: int) -> None:
-        self.block, self.columns = block, np.arange(size)
-        parts = np.array_split(self.columns, -(-size // 64))
-        self.diagonal = np.concatenate([block(part, part).diagonal() for part in parts])
+    def __init__(self, block: Callable[[Indices, Indices], Floats], diagonal: Floats) -> None:
+        self.block, self.diagonal, self.columns = block, diagonal, np.arange(len(diagonal))
 
     def fill(self, rows: Indices, out: Floats) -> None:
         for part in row_blocks(len(rows), len(self.columns)):
@@ -124,9 +129,10 @@ def gram_of(kernel: FittedKernel, X: Data) -> Gram:
         return gram
     size = row_count(X)
     if callable(kernel) and size**2 > budget_entries():
-        return BlockGram(functools.partial(_call_on_rows, kernel, X, threading.Lock()), size)
+        block = functools.partial(_call_on_rows, kernel, X, threading.Lock())
+        return BlockGram(block, diagonal_of(kernel, X))
     matrix = _symmetric(call_kernel(kernel, X, X) if callable(kernel) else X)
-    return BlockGram(functools.partial(_look_up, matrix), size)
+    return BlockGram(functools.partial(_look_up, matrix), matrix.diagonal())
 
 
 def _call_on_rows(kernel: Any, X: Data, lock: Any, rows: Indices, columns: Indices) -> Floats:
@@ -147,6 +153,11 @@ def call_kernel(function: Callable[[Any, Any], Any], X: Data, Y: Data) -> Floats
     if not np.isfinite(matrix).all():
         raise ValueError("The kernel function returned NaN or infinity. Check it, and the data.")
     return matrix
+
+
+def diagonal_of(function: Callable[[Any, Any], Any], X: Data) -> Floats:
+    parts = (take_rows(X, slice(start, start + 64)) for start in range(0, row_count(X), 64))
+    return np.concatenate([call_kernel(function, part, part).diagonal() for part in parts])
 
 
 def _symmetric(matrix: Floats) -> Floats:

@@ -52,7 +52,7 @@ class Kernel:
         for name in self._names:
             if name not in self.static:
                 vars(self)[name] = _as_parameter(name, getattr(self, name))
-        if not _is_traced(self):
+        if not is_traced(self):
             self.check()
 
     def profile(self, *values: Any) -> Any:
@@ -63,12 +63,17 @@ class Kernel:
         """Override this where the formula needs several, or one that depends on the fields."""
         return (self.quantity,)
 
+    def may_be_indefinite(self) -> bool:
+        """Then a solver's answer can depend on its start, and warm starts are not used."""
+        parts = self.get_params(deep=False).values()
+        return any(part.may_be_indefinite() for part in parts if isinstance(part, Kernel))
+
     def check(self, features: int | None = None) -> None:
         """Raises a ValueError if a field is invalid, or does not suit so many features."""
 
     def __call__(self, X: Data, Y: Data = None) -> Any:
         """The Gram matrix: NumPy float64, or inside a JAX transformation the caller's precision."""
-        if _is_traced(self, X, Y):
+        if is_traced(self, X, Y):
             X, Y = self._traced_inputs(X, X if Y is None else Y)
             return self._traced_profile(quantity.between(X, Y) for quantity in self.quantities())
         X = as_matrix(X)
@@ -87,7 +92,7 @@ class Kernel:
 
     def diag(self, X: Data) -> Any:
         """The diagonal of `self(X)`, in time linear in the rows."""
-        if _is_traced(self, X):
+        if is_traced(self, X):
             X, _ = self._traced_inputs(X, X)
             return self._traced_profile(quantity.with_itself(X) for quantity in self.quantities())
         X = as_matrix(X)
@@ -188,7 +193,7 @@ class Kernel:
         return kernel
 
 
-def _is_traced(*trees: Any) -> bool:
+def is_traced(*trees: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
 
 
@@ -198,7 +203,7 @@ def _as_parameter(name: str, value: Any) -> Any:
         return float(value)
     if isinstance(value, Kernel | jax.core.Tracer):
         return value
-    if _is_traced(value):
+    if is_traced(value):
         return jnp.asarray(value)
     array = np.asarray(value)
     if array.dtype.kind not in "fiu":

@@ -37,6 +37,10 @@ def is_function(kernel: Any) -> bool:
     return callable(kernel) and not isinstance(kernel, Kernel)
 
 
+def may_be_indefinite(kernel: FittedKernel) -> bool:
+    return isinstance(kernel, Kernel) and kernel.may_be_indefinite()
+
+
 def choose_kernel(kernel: KernelLike, X: Matrix, weights: Floats, **params: Any) -> FittedKernel:
     """`params` are gamma, degree and coef0. A width taken from the data follows the weights."""
     if isinstance(kernel, Kernel):

@@ -61,6 +61,9 @@ class Polynomial(Kernel):
     def profile(self, product: Any) -> Any:
         return (self.gamma * product + self.coef0) ** int(self.degree)
 
+    def may_be_indefinite(self) -> bool:
+        return self.coef0 < 0
+
     def check(self, features: int | None = None) -> None:
         check_number("degree", self.degree, at_least=0, whole=True)
         check_parameter("gamma", self.gamma, at_least=0)
@@ -76,6 +79,9 @@ class Sigmoid(Kernel):
 
     def profile(self, product: Any) -> Any:
         return jnp.tanh(self.gamma * product + self.coef0)
+
+    def may_be_indefinite(self) -> bool:
+        return True
 
     def check(self, features: int | None = None) -> None:
         check_parameter("gamma", self.gamma, at_least=0)

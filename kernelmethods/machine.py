@@ -1,5 +1,6 @@
 """What every kernel machine does alike: its kernel's parameters, its input, and its function."""
 
+import abc
 import dataclasses
 import inspect
 from typing import Any, Self, TypeVar, dataclass_transform
@@ -10,8 +11,9 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from kernelmethods import tiles
-from kernelmethods.base.types import Data, Floats, Matrix
+from kernelmethods.base.classes import Targets, class_weights
+from kernelmethods.base.sharing import Task, variant_of
+from kernelmethods.base.types import Data, Floats
 from kernelmethods.base.validation import check_features
 from kernelmethods.expansion import Expansion, LinearExpansion
 from kernelmethods.kernel_choice import (
@@ -22,9 +24,10 @@ from kernelmethods.kernel_choice import (
     is_function,
     is_precomputed,
 )
-from kernelmethods.kernels import Kernel, Linear
+from kernelmethods.kernels import Kernel
 
 Estimator = TypeVar("Estimator")
+_RESPONSES = {"predict": "_labels", "decision_function": "_decisions"}
 _HEADING = "Parameters\n----------\n"
 
 
@@ -45,7 +48,7 @@ def parameters(cls: type[Estimator]) -> type[Estimator]:
 
 
 @parameters
-class KernelMachine(BaseEstimator):
+class KernelMachine(BaseEstimator, abc.ABC):
     """An estimator whose function is a weighted sum of kernels.
 
     Parameters
@@ -106,6 +109,31 @@ class KernelMachine(BaseEstimator):
             raise TypeError("Sparse precomputed kernels are not supported. Pass K.toarray().")
         return check_features(self, X, fitting=fitting)
 
+    @abc.abstractmethod
+    def _check_targets(self, y: Data, weights: Floats) -> Targets: ...
+
+    def _penalties(self, targets: Targets, weights: Floats) -> Floats:
+        """What an error on each row costs: its weight, times its class's."""
+        rule = getattr(self, "class_weight", None)
+        return (
+            weights
+            if rule is None
+            else weights * class_weights(rule, targets, weights)[targets.values]
+        )
+
+    def _adopt(self, targets: Targets) -> None:
+        """Keeps what it takes to turn values of the function into answers."""
+
+    def _can_share(self, task: Task) -> bool:
+        return all(hasattr(self, _RESPONSES.get(str(name), "")) for name in task.responses)
+
+    def _respond(self, task: Task, targets: Targets, blocks: list[Floats]) -> list[Any]:
+        """A task's responses, from the function's values (outputs, rows) on blocks of rows."""
+        model = variant_of(self, {})
+        model._adopt(targets)
+        methods = [getattr(model, _RESPONSES[str(name)]) for name in task.responses]
+        return [np.concatenate([method(block) for block in blocks]) for method in methods]
+
     def _choose_kernel(self, X: Data, weights: Floats) -> FittedKernel:
         params = {"gamma": self.gamma, "degree": self.degree, "coef0": self.coef0}
         return choose_kernel(self.kernel, X, weights, **params)
@@ -120,18 +148,3 @@ class KernelMachine(BaseEstimator):
         coef = expansion.coef.view()
         coef.flags.writeable = False
         return coef
-
-
-def centred_if_linear(kernel: FittedKernel, X: Matrix) -> tuple[Matrix, Floats | None]:
-    """X less an origin, and that origin. A free intercept makes up for the shift exactly.
-
-    Far from zero, inner products would round away the differences between rows.
-    """
-    if type(kernel) is not Linear:
-        return X, None
-    origin = tiles.typical_row(X)
-    if not sparse.issparse(X):
-        return X - origin, origin
-    if origin.any():
-        X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(origin[None])
-    return X, origin

@@ -35,6 +35,7 @@ CASES = {
         Y,
         make_scorer(f1_score, average="macro"),
     ),
+    "indefinite": (km.SVC("sigmoid", gamma=1), {"C": [0.1, 1, 100]}, Y, None),
     "nu": (km.NuSVC(), {"nu": [0.2, 0.5], **GAMMAS}, Y, None),
     "regression": (km.SVR(), {"C": [1, 50], "epsilon": [0, 0.5], **GAMMAS}, TARGET, None),
     "linear regression": (km.SVR("linear"), {"C": [1, 50]}, TARGET, "neg_mean_absolute_error"),
@@ -116,6 +117,8 @@ def test_an_invalid_candidate_ranks_last_with_its_reason():
     assert "nu must be" in table.failure[0]
     assert "infeasible" in table.failure[2]
     assert is_classifier(search)
+    with pytest.warns(FitFailedWarning, match="class_weight names"):
+        km.GridSearch(km.SVC(), {"class_weight": [{7: 1}, None]}).fit(X, Y)
     with pytest.raises(ValueError, match=r"All 2 candidates failed.*C=-1"):
         km.GridSearch(km.SVC(), {"C": [-1, 0]}).fit(X, Y)
 

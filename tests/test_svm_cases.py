@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.datasets import load_iris
+from sklearn.svm import NuSVC
 from svm_checks import column
 
 import kernelmethods as km
@@ -120,3 +121,38 @@ def test_positive_means_the_later_label():
     for labels in "bbaa", "aabb":
         decisions = km.SVC().fit(X, list(labels)).decision_function(X)
         assert (decisions > 0).tolist() == [label == "b" for label in labels]
+
+
+def test_nu_svc_divides_by_a_negative_margin_as_libsvm_does():
+    X, y = load_iris(return_X_y=True)
+    ours, theirs = (kind(kernel="sigmoid", tol=1e-8).fit(X, y) for kind in (km.NuSVC, NuSVC))
+    assert (ours.predict(X) == theirs.predict(X)).mean() > 0.95
+
+
+def test_an_indefinite_kernel_takes_no_warm_start(rng):
+    X, y = rng.normal(size=(200, 8)), np.arange(200) % 2
+    cold = km.SVC(2 * km.Sigmoid())
+    warm = km.SVC(2 * km.Sigmoid(), C=0.1, warm_start=True).fit(X, y).set_params(C=1)
+    assert_array_equal(warm.fit(X, y).dual_coef_, cold.fit(X, y).dual_coef_)
+
+
+def test_calibration_survives_a_fold_with_no_margin():
+    X, y = column(*range(20)), np.arange(20) // 10
+    y[[8, 11]] = 1, 0
+    for seed in range(10):
+        model = km.NuSVC("linear", nu=0.22, probability=True, random_state=seed).fit(X, y)
+        assert model.score(X, y) == 0.9
+
+
+def test_a_class_without_weight_may_still_be_named():
+    X, y = load_iris(return_X_y=True)
+    assert km.SVC(class_weight={0: 2}).fit(X, y, y != 0).classes_.tolist() == [1, 2]
+    with pytest.raises(ValueError, match="at least 2 classes"):
+        km.SVC(class_weight=dict.fromkeys(range(3), 0)).fit(X, y)
+
+
+def test_targets_with_next_to_no_spread():
+    X, y = load_iris(return_X_y=True)
+    assert_allclose(km.NuSVR().fit(X, 0.3 + y * 1e-16).predict(X), 0.3, atol=1e-3)
+    with pytest.raises(ConvergenceError, match=r"sd of y is 8\.16e-14\. Scale the features and y"):
+        km.NuSVR().fit(X, y * 1e-13)

@@ -78,7 +78,8 @@ def test_random_problems_meet_the_optimality_conditions(seed):
     except ConvergenceError as error:
         refusal = str(error)
     else:
-        assert violation(model, X, y, weights) <= 2 * model.tol
+        flipped = kind is km.NuSVC and model.dual_objective_ < 0  # by a negative margin
+        assert (model.gap_ if flipped else violation(model, X, y, weights)) <= 2 * model.tol
         return
     assert "no margin is left" in refusal
 

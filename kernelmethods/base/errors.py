@@ -3,3 +3,7 @@
 
 class ConvergenceError(ValueError):
     """A problem has no solution that float64 can find. The message names the cause and a remedy."""
+
+
+class BudgetError(ValueError, AttributeError):
+    """What was asked for needs more than the memory budget. `hasattr` takes it as a no."""

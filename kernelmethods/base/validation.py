@@ -8,7 +8,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing, check_array, check_consistent_length, column_or_1d
+from sklearn.utils import (
+    _safe_indexing,
+    check_array,
+    check_consistent_length,
+    check_random_state,
+    column_or_1d,
+)
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
@@ -52,6 +58,11 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
 def check_flags(**flags: Any) -> None:
     for name, value in flags.items():
         check_choice(name, value, (True, False))
+
+
+def seed_of(random_state: Any) -> int:
+    """None acts as 0, so that results repeat unless the user asks for a moving state."""
+    return int(check_random_state(0 if random_state is None else random_state).randint(2**31 - 1))
 
 
 def _is_clean(X: Data, dimensions: int) -> bool:
@@ -133,7 +144,7 @@ def _check_no_missing_label(y: np.ndarray) -> None:
         check_array(y, ensure_2d=False, input_name="y")
 
 
-def check_weights(sample_weight: Data, rows: int) -> Floats:
+def check_weights(sample_weight: Data, rows: int, name: str = "sample_weight") -> Floats:
     """A new array with one finite, non-negative weight for each row."""
     if sample_weight is None:
         return np.ones(rows)
@@ -142,12 +153,11 @@ def check_weights(sample_weight: Data, rows: int) -> Floats:
         weights = np.full(rows, weights)
     if weights.shape != (rows,):
         raise ValueError(
-            f"sample_weight must hold one weight for each of the {rows} rows; "
-            f"got shape {weights.shape}."
+            f"{name} must hold one weight for each of the {rows} rows; got shape {weights.shape}."
         )
     if (bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))).size:
         raise ValueError(
-            f"sample_weight must be finite and not negative; row {bad[0]} has {weights[bad[0]]}. "
+            f"{name} must be finite and not negative; row {bad[0]} has {weights[bad[0]]}. "
             "A weight of 0 leaves a row out."
         )
     if not weights.any():

@@ -8,21 +8,18 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_expit
 from sklearn.base import ClassifierMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from kernelmethods.base.classes import class_weights, weighted_classes
+from kernelmethods.base.classes import Targets, check_classes, class_weights
 from kernelmethods.base.simd import compiled
 from kernelmethods.base.types import Data, Floats, Indices
-from kernelmethods.base.validation import check_choice, check_flags
+from kernelmethods.base.validation import check_choice, check_flags, seed_of
 from kernelmethods.machine import parameters
-from kernelmethods.svm.duals import Dual, Targets
+from kernelmethods.svm.duals import Dual
 from kernelmethods.svm.estimator import SVM
 from kernelmethods.svm.probability import couple, fit_sigmoid, held_out_decisions
 from kernelmethods.svm.reductions import Machine
 from kernelmethods.svm.solver import Solver, Start
-
-MOST_CLASSES = 2000
 
 
 def class_pairs(classes: int) -> list[tuple[int, int]]:
@@ -67,24 +64,7 @@ class PairwiseClassifier(ClassifierMixin, SVM):
         check_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
 
     def _check_targets(self, y: Data, weights: Floats) -> Targets:
-        """A class weight of 0 leaves the class out, as sample weights of 0 do."""
-        classes, codes = weighted_classes(y, weights)
-        factors = class_weights(self.class_weight, classes, codes, weights)
-        if not factors.all():
-            weights *= factors[codes] > 0
-            classes, codes = weighted_classes(y, weights)
-        if len(classes) > MOST_CLASSES:
-            raise ValueError(
-                f"y has {len(classes):,} classes, and one machine for each pair allows at most "
-                f"{MOST_CLASSES:,}. If y is a quantity, use SVR."
-            )
-        return Targets(codes, classes)
-
-    def _class_weights(self, targets: Targets, weights: Floats) -> Floats:
-        return class_weights(self.class_weight, targets.classes, targets.values, weights)
-
-    def _penalties(self, targets: Targets, weights: Floats) -> Floats:
-        return weights * self._class_weights(targets, weights)[targets.values]
+        return check_classes(y, weights, self.class_weight, "SVR")
 
     def _duals(self, targets: Targets, weights: Floats) -> list[Dual]:
         count = len(targets.classes)
@@ -101,8 +81,7 @@ class PairwiseClassifier(ClassifierMixin, SVM):
 
     def _fit(self, X: Data, targets: Targets, weights: Floats) -> None:
         if self.probability:
-            seeded = check_random_state(0 if self.random_state is None else self.random_state)
-            self._seed = seeded.randint(2**31 - 1)
+            self._seed = seed_of(self.random_state)
         super()._fit(X, targets, weights)
 
     def _train(self, solver: Solver, dual: Dual, weights: Floats, start: Start | None) -> Machine:
@@ -121,7 +100,7 @@ class PairwiseClassifier(ClassifierMixin, SVM):
         self._sigmoids: Floats | None = None  # (2, pairs, 1): slopes and offsets
 
     def _store(self, targets: Targets, weights: Floats, machines: list[Machine]) -> None:
-        self.class_weight_ = self._class_weights(targets, weights)
+        self.class_weight_ = class_weights(self.class_weight, targets, weights)
         codes, count = targets.values[self.support_], len(self.classes_)
         self.n_support_ = np.bincount(codes, minlength=count).astype(np.int32)
         self.dual_coef_ = _libsvm_layout(self._coef, codes, count)

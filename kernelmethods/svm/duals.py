@@ -18,13 +18,6 @@ class Dual(NamedTuple):
     targets: Any  # how many of the rows are positive; or y; or None
 
 
-class Targets(NamedTuple):
-    """Checked y: numbers, or positions among `classes`."""
-
-    values: Any
-    classes: Any = None
-
-
 def coefficient_matrix(duals: list[Dual], coefs: list[Floats], rows: int) -> sparse.csr_array:
     """(training rows, duals), from each dual's coefficients on its own rows."""
     kept = [np.flatnonzero(coef) for coef in coefs]

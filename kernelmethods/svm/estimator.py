@@ -2,7 +2,6 @@
 
 import abc
 import dataclasses
-import functools
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
@@ -11,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
+from kernelmethods.base.classes import Targets
 from kernelmethods.base.memory import MEGABYTE, budget_entries
 from kernelmethods.base.parallel import one_blas_thread, parallel_map
 from kernelmethods.base.progress import Progress
@@ -23,20 +23,20 @@ from kernelmethods.base.validation import (
     row_count,
     unchanged_on_error,
 )
-from kernelmethods.expansion import expansion_of
+from kernelmethods.expansion import centred_if_linear, expansion_of
 from kernelmethods.gram import Gram, gram_of
-from kernelmethods.kernel_choice import FittedKernel
+from kernelmethods.kernel_choice import FittedKernel, may_be_indefinite
 from kernelmethods.kernel_groups import jobs_by_kernel
 from kernelmethods.kernels import Kernel
-from kernelmethods.machine import KernelMachine, centred_if_linear, parameters
+from kernelmethods.machine import KernelMachine, parameters
 from kernelmethods.svm import sharing
-from kernelmethods.svm.duals import Dual, Targets, gather_support
+from kernelmethods.svm.duals import Dual, gather_support
 from kernelmethods.svm.reductions import Machine
 from kernelmethods.svm.solver import Settings, Solver, Start
 
 
 @parameters
-class SVM(KernelMachine, abc.ABC):
+class SVM(KernelMachine):
     """A kernel machine fitted by the dual solver.
 
     Parameters
@@ -66,19 +66,12 @@ class SVM(KernelMachine, abc.ABC):
     _has_free_intercept: ClassVar[bool] = True
 
     @abc.abstractmethod
-    def _check_targets(self, y: Data, weights: Floats) -> Targets: ...
-
-    @abc.abstractmethod
     def _solve(self, solver: Solver, dual: Dual, weights: Floats, start: Start | None) -> Machine:
         """`weights` are those of the dual's rows."""
 
     def _duals(self, targets: Targets, weights: Floats) -> list[Dual]:
         rows = np.flatnonzero(weights)
         return [Dual(rows, None if targets.values is None else targets.values[rows])]
-
-    def _penalties(self, targets: Targets, weights: Floats) -> Floats:
-        """What each row's bound is in proportion to."""
-        return weights
 
     def _check_feasible(self, targets: Targets, penalties: Floats) -> None:
         """Raises if the parameters rule out every solution."""
@@ -112,7 +105,8 @@ class SVM(KernelMachine, abc.ABC):
         self._check_feasible(targets, penalties)
         duals = self._duals(targets, penalties)
         shifted, origin = self._shifted(kernel, X)
-        machines = self._solve_all(gram_of(kernel, shifted), duals, penalties)
+        starts = None if may_be_indefinite(kernel) else self._warm_starts(len(weights), len(duals))
+        machines = self._solve_all(gram_of(kernel, shifted), duals, penalties, starts)
         support, coef = gather_support(duals, machines, self._row_order(targets, len(weights)))
         intercept = np.array([machine.intercept for machine in machines])
         self._keep(kernel, expansion_of(kernel, shifted, support, coef, intercept, origin))
@@ -139,8 +133,10 @@ class SVM(KernelMachine, abc.ABC):
         entries = min(int(self.cache_size * MEGABYTE / 8), budget_entries())
         return Settings(float(self.tol), int(self.max_iter), bool(self.shrinking), entries)
 
-    def _solve_all(self, gram: Gram, duals: list[Dual], penalties: Floats) -> list[Machine]:
-        settings, starts = self._settings(), self._warm_starts(len(penalties), len(duals))
+    def _solve_all(
+        self, gram: Gram, duals: list[Dual], penalties: Floats, starts: Matrix | None
+    ) -> list[Machine]:
+        settings = self._settings()
         sizes = [len(dual.rows) for dual in duals]
 
         def solve(index: int) -> Machine:
@@ -180,9 +176,6 @@ class SVM(KernelMachine, abc.ABC):
     def _row_order(self, targets: Targets, rows: int) -> Indices:
         return np.arange(rows)
 
-    def _adopt(self, targets: Targets) -> None:
-        """Keeps what it takes to turn values of the function into answers."""
-
     def _store(self, targets: Targets, weights: Floats, machines: list[Machine]) -> None:
         (machine,) = machines
         self.dual_coef_ = self._coef.T
@@ -193,18 +186,11 @@ class SVM(KernelMachine, abc.ABC):
 
     def held_out_jobs(self, task: Task, candidates: Sequence[Candidate]) -> list[Job]:
         """The sharing protocol, which `cross_validate` and the searches call."""
-        return jobs_by_kernel(self, task, candidates, functools.partial(sharing.jobs_of, task))
+        return jobs_by_kernel(self, task, candidates, sharing.SET_UP, sharing.jobs_of)
 
     def _can_share(self, task: Task) -> bool:
         """Where the user limits the steps, a warm start would change the answer."""
-        known = all(hasattr(self, sharing.RESPONSES.get(str(r), "")) for r in task.responses)
-        return known and self.max_iter == -1 and not self._solves_repeatedly()
-
-    def _is_complete(self, targets: Targets, weights: Floats) -> bool:
-        """Whether a fold with these weights has the same duals as all the data."""
-        if targets.classes is None:
-            return bool(weights.any())
-        return bool(np.bincount(targets.values, weights, len(targets.classes)).all())
+        return super()._can_share(task) and self.max_iter == -1 and not self._solves_repeatedly()
 
     def _path_position(self) -> tuple[float, ...]:
         return tuple(getattr(self, name, 0.0) for name in ("C", "epsilon", "nu"))

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import OutlierMixin, RegressorMixin
 
+from kernelmethods.base.classes import Targets
 from kernelmethods.base.types import Data, Floats
 from kernelmethods.base.validation import check_number, check_targets
 from kernelmethods.machine import parameters
 from kernelmethods.svm import reductions
 from kernelmethods.svm.classifier import PairwiseClassifier
-from kernelmethods.svm.duals import Dual, Targets
+from kernelmethods.svm.duals import Dual
 from kernelmethods.svm.estimator import SVM
 from kernelmethods.svm.reductions import Machine
 from kernelmethods.svm.solver import Solver, Start

@@ -1,10 +1,12 @@
 """From decision values to probabilities: Platt's sigmoid for a pair, and coupling for many."""
 
+import contextlib
 from collections.abc import Callable
 
 import numpy as np
 from scipy.special import expit
 
+from kernelmethods.base.errors import ConvergenceError
 from kernelmethods.base.types import Floats
 from kernelmethods.svm.reductions import Machine
 from kernelmethods.svm.solver import Start
@@ -21,14 +23,18 @@ def held_out_decisions(
     refit: Callable[[Floats, Start], Machine],
     seed: int,
 ) -> Floats:
-    """From stratified folds. The only row of a class is never held out."""
+    """From stratified folds. The only row of a class is never held out.
+
+    A fold with no solution, as when a small nu leaves it no margin, keeps the full fit's decisions.
+    """
     rng = np.random.default_rng(seed)
     sizes = positives, len(weights) - positives
     folds = np.concatenate([rng.permutation(size) % _FOLDS - (size == 1) for size in sizes])
     decisions = full.outputs + full.intercept
     for fold in range(folds.max() + 1):
-        machine = refit(weights * (folds != fold), Start(full.coef, full.outputs))
-        decisions[folds == fold] = (machine.outputs + machine.intercept)[folds == fold]
+        with contextlib.suppress(ConvergenceError):
+            machine = refit(weights * (folds != fold), Start(full.coef, full.outputs))
+            decisions[folds == fold] = (machine.outputs + machine.intercept)[folds == fold]
     return decisions
 
 

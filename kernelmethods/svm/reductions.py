@@ -45,18 +45,20 @@ def nu_classifier(
     signs, half = _signs(positives, len(weights)), nu * weights.sum() / 2
     box, column = _box(signs, weights, 1.0), np.arange(len(signs))
     problem = Problem(np.zeros(len(signs)), *box, column, (half, -half), positives)
-    solution = solver.solve(problem, _with_total(start, 2 * half), _margin)
+    # An indefinite kernel can give a negative margin. LIBSVM divides by that too.
+    solution = solver.solve(
+        problem, _with_total(start, 2 * half), lambda state: abs(_margin(state))
+    )
     margin = _margin(solution.state)
-    if (solution.status is Status.LOST_IN_ROUNDING and math.isfinite(margin)) or not margin > 0:
-        if solution.status is not Status.USER_LIMIT:
-            raise ConvergenceError(
-                f"nu={nu:g} is too small: with this kernel, more than that share of the rows "
-                "overlap the other class, so no margin is left. Raise nu, choose a more flexible "
-                "kernel, or use SVC."
-            )
-        margin = 1.0
+    swamped = solution.status is Status.LOST_IN_ROUNDING and math.isfinite(margin)
+    if solution.status is not Status.USER_LIMIT and (swamped or not margin):
+        raise ConvergenceError(
+            f"nu={nu:g} is too small: with this kernel, more than that share of the rows overlap "
+            "the other class, so no margin is left. Raise nu, scale the features, choose a more "
+            "flexible kernel, or use SVC."
+        )
     _check(solver, solution)
-    return _machine(solution, -_middle(solution.state), margin)
+    return _machine(solution, -_middle(solution.state), margin or 1.0)
 
 
 def largest_nu(positive_weight: float, negative_weight: float) -> float:
@@ -70,7 +72,13 @@ def epsilon_regressor(
     centre, spread = _centre_and_spread(y, weights)
     problem = _two_sided(y - centre, weights, C, epsilon)
     solution = solver.solve(problem, start, spread)
-    _check(solver, solution, C, f"No function passes within epsilon={epsilon:g} of every target")
+    _check(
+        solver,
+        solution,
+        C,
+        f"No function passes within epsilon={epsilon:g} of every target",
+        spread,
+    )
     return _machine(solution, centre - _multiplier(solution.state, 0))
 
 
@@ -81,7 +89,7 @@ def nu_regressor(
     (centre, spread), half = _centre_and_spread(y, weights), C * nu * weights.sum() / 2
     problem = _two_sided(y - centre, weights, C, 0.0)._replace(sums=(half, -half), split=len(y))
     solution = solver.solve(problem, start, spread)
-    _check(solver, solution, C)
+    _check(solver, solution, C, spread=spread)
     return _machine(solution, centre - _middle(solution.state))
 
 
@@ -116,7 +124,8 @@ def _two_sided(y: Floats, weights: Floats, C: float, epsilon: float) -> Problem:
 def _centre_and_spread(y: Floats, weights: Floats) -> tuple[float, float]:
     origin = y[weights.argmax()]  # so that equal targets have no spread at all
     mean = weights @ (y - origin) / weights.sum()
-    return origin + mean, math.sqrt(weights @ (y - origin - mean) ** 2 / weights.sum()) or 1.0
+    spread = math.sqrt(weights @ (y - origin - mean) ** 2 / weights.sum())
+    return origin + mean, spread if spread > 1e-14 * abs(origin) else 1.0
 
 
 def _with_total(start: Start | None, total: float) -> Start | None:
@@ -141,24 +150,34 @@ def _machine(solution: Solution, intercept: float, divisor: float = 1.0) -> Mach
     coef, outputs, state, objective, steps, status = solution
     return Machine(
         coef / divisor, intercept / divisor, outputs / divisor, objective / divisor**2,
-        state.gap / divisor, steps, status is Status.CONVERGED,
+        state.gap / abs(divisor), steps, status is Status.CONVERGED,
     )  # fmt: skip
 
 
-def _check(solver: Solver, solution: Solution, C: float | None = None, hard: str = "") -> None:
+def _check(
+    solver: Solver,
+    solution: Solution,
+    C: float | None = None,
+    hard: str = "",
+    spread: float | None = None,
+) -> None:
+    """`hard` says what it means that C=inf has no solution, and `spread` is the targets' sd."""
     if solution.status in (Status.CONVERGED, Status.USER_LIMIT):
         return
     scale = f"the kernel's values reach {solver.lengths.max() ** 2:.3g}"
     if math.inf == C:
         raise ConvergenceError(
-            f"{hard} with this kernel, as far as float64 can tell ({scale}), so the hard margin, "
-            "C=inf, has no solution. Use a finite C or a more flexible kernel."
+            f"{hard} with this kernel, as far as float64 can tell, so the hard margin, C=inf, has "
+            f"no solution. Use a finite C or another kernel, or scale the features: {scale}."
         )
     if solution.status is Status.LOST_IN_ROUNDING:
         fault = "rounding in float64 would swamp the solution"
     else:
         fault = f"the gap is still {solution.state.gap:.3g} after {solution.steps:,} steps"
+    scale += f" and C={C:g}" if C else ""
+    scale += f", while the sd of y is {spread:.3g}" if spread else ""
     raise ConvergenceError(
-        f"The SVM cannot converge: {fault}, because {scale}{f' and C={C:g}' if C else ''}. Scale "
-        f"the features (StandardScaler), or lower gamma{', C' if C else ''} or the degree."
+        f"The SVM cannot converge: {fault}, because {scale}. Scale the features"
+        f"{' and y' if spread else ''} (StandardScaler), or lower gamma{', C' if C else ''} or the "
+        "degree."
     )

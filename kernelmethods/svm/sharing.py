@@ -1,22 +1,23 @@
 """Held-out answers of SVMs: one cache of kernel rows for all folds, and warm starts along C."""
 
 import functools
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelmethods.base.classes import Targets
 from kernelmethods.base.parallel import one_blas_thread, parallel_map
-from kernelmethods.base.sharing import Job, Outcome, Task, refit_jobs, variant_of
+from kernelmethods.base.sharing import Job, Outcome, Task
 from kernelmethods.base.types import Floats
 from kernelmethods.gram import Gram, gram_of, row_blocks
-from kernelmethods.kernel_groups import Cell, KernelGroup
-from kernelmethods.svm.duals import Dual, Targets, coefficient_matrix
+from kernelmethods.kernel_choice import may_be_indefinite
+from kernelmethods.kernel_groups import Cell, KernelGroup, refit_cells
+from kernelmethods.svm.duals import Dual, coefficient_matrix
 from kernelmethods.svm.reductions import Machine
 from kernelmethods.svm.solver import Solver, Start
 
-RESPONSES = {"predict": "_labels", "decision_function": "_decisions"}
+SET_UP = ("class_weight", "tol", "shrinking", "cache_size")
 
 
 class _Chain(NamedTuple):
@@ -27,36 +28,27 @@ class _Chain(NamedTuple):
 
 
 def jobs_of(task: Task, group: KernelGroup) -> list[Job]:
-    """A job for the cells whose duals are built alike, which is nearly always all of them."""
-    alike: dict[Any, list[Cell]] = defaultdict(list)
-    for cell in group.cells:
-        alike[id(getattr(cell.model, "class_weight", None)), cell.model._settings()].append(cell)
-    return [job for cells in alike.values() for job in _jobs(task, group, cells)]
-
-
-def _jobs(task: Task, group: KernelGroup, cells: list[Cell]) -> list[Job]:
-    model, weights = cells[0].model, group.weights.copy()
-    by_fold: dict[int, list[Cell]] = defaultdict(list)
-    for cell in sorted(cells, key=lambda cell: cell.model._path_position()):
-        by_fold[cell.fold].append(cell)
+    if may_be_indefinite(group.kernel):
+        return refit_cells(task, group.cells)
+    model, targets, weights = group.cells[0].model, group.targets, group.weights
     jobs, chains = [], []
-    targets = model._check_targets(task.y, weights)
-    for fold, members in by_fold.items():
+    for fold, cells in group.by_fold().items():
         fold_weights = task.training_weights(fold, weights)
-        if model._is_complete(targets, fold_weights):
-            chains.append(_Chain(members, model._penalties(targets, fold_weights)))
+        if targets.all_present(fold_weights):
+            path = sorted(cells, key=lambda cell: cell.model._path_position())
+            chains.append(_Chain(path, model._penalties(targets, fold_weights)))
         else:  # a missing class changes the pairs
-            jobs += [job for c in members for job in refit_jobs(c.model, task, c.candidate, [fold])]
+            jobs += refit_cells(task, cells)
     duals = model._duals(targets, weights)
     entries = min(model._settings().cache_entries, max(len(dual.rows) for dual in duals) ** 2)
-    run = functools.partial(_run, task, group, targets, duals, chains)
+    run = functools.partial(_run, task, group, duals, chains)
     return [Job(run, entries), *jobs] if chains else jobs
 
 
 def _run(
-    task: Task, group: KernelGroup, targets: Targets, duals: list[Dual], chains: list[_Chain]
+    task: Task, group: KernelGroup, duals: list[Dual], chains: list[_Chain]
 ) -> Iterator[Outcome]:
-    model = chains[0].cells[0].model
+    model, targets = group.cells[0].model, group.targets
     try:
         gram = gram_of(group.kernel, model._shifted(group.kernel, group.X)[0])
     except ValueError as error:
@@ -120,7 +112,4 @@ def _respond(
         blocks = [
             np.add(part.combine(support, coef[support]), intercepts, order="C") for part in parts
         ]
-    model = variant_of(cell.model, {})
-    model._adopt(targets)
-    methods = [getattr(model, RESPONSES[str(response)]) for response in task.responses]
-    return [np.concatenate([method(block) for block in blocks]) for method in methods]
+    return list(cell.model._respond(task, targets, blocks))

@@ -37,7 +37,8 @@ class Variables(NamedTuple):
     def take(self, chosen: Indices) -> "Variables":
         """`chosen` is sorted."""
         fields: list[Any] = [field[chosen] for field in self[:-1]]
-        return Variables(*[*fields, chosen.searchsorted(self.edges)])
+        fields.append(chosen.searchsorted(self.edges))
+        return Variables(*fields)
 
 
 class Survey(NamedTuple):

@@ -1,0 +1,1 @@
+"""Kernel ridge regression: its linear systems, and what leave-one-out says about them."""

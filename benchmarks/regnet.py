@@ -4,6 +4,7 @@ Where answers are compared, ours has no intercept, as KernelRidge has none.
 """
 
 import functools
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -69,6 +70,7 @@ _ours_plain = functools.partial(_ours, fit_intercept=False)
 def _measure(
     make: Callable[..., Any], name: str, rows: int, params: dict[str, Any]
 ) -> dict[str, Any]:
+    warnings.simplefilter("ignore")
     X, y, X_test, y_test = _split(name, rows)
     model = make(gamma=1 / X.shape[1], **params)
     first = timed(lambda: model.fit(X[:200], y[:200]), 0)[0]
@@ -80,7 +82,7 @@ def _measure(
     return {
         "first": first, "fit": fit, "memory": f"{megabytes:,.0f} MB", "predict": predict,
         "answers": answers, "error": f"{np.sqrt(np.mean((answers - y_test) ** 2)):.4f}",
-        "iterations": getattr(model, "n_iter_", None), "residual": getattr(model, "residual_", None),
+        "steps": getattr(model, "n_iter_", None), "residual": getattr(model, "residual_", None),
     }  # fmt: skip
 
 
@@ -155,7 +157,7 @@ def _large(options: Any) -> None:
         "45,730",
         duration(ours["fit"]),
         ours["memory"],
-        ours["iterations"],
+        ours["steps"],
         f"{ours['residual']:.0e}",
     )
 
@@ -166,8 +168,9 @@ def _centres(options: Any) -> None:
     for name, rows in ("protein", 40_000), ("friedman", 100_000), ("friedman", 1_000_000):
         ours = _fresh(_ours, name, rows, **params)
         peer = _fresh(_nystroem, name, rows, **params) if rows < 1_000_000 else {}
+        ratio = Ratio(peer["fit"] / ours["fit"]) if peer else ""
         row(
-            name, f"{rows:,}", duration(ours["fit"]), Ratio(peer["fit"] / ours["fit"]) if peer else "",
+            name, f"{rows:,}", duration(ours["fit"]), ratio,
             ours["memory"], peer.get("memory", ""), ours["error"], peer.get("error", ""),
         )  # fmt: skip
 

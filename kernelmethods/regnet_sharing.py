@@ -15,7 +15,7 @@ from kernelmethods.ridge.leave_one_out import residual_path
 from kernelmethods.ridge.methods import choose_method, factorise, solve
 from kernelmethods.ridge.problem import Problem
 
-_FACTORISATIONS_PER_SPECTRUM = 14  # Cholesky factorisations that cost as much as the eigenvalues
+_FITS_PER_PATH = 10  # Cholesky factorisations that cost as much as one for all alphas
 SET_UP = ("class_weight", "fit_intercept", "solver", "tol", "n_centers", "random_state")
 
 
@@ -91,9 +91,7 @@ def _one_fold(task: Task, group: KernelGroup) -> list[Floats | ValueError]:
         problem.targets.shape[1],
     )
     method = choose_method(problem, settings)
-    if method != "cg" and len(cells) > (
-        _FACTORISATIONS_PER_SPECTRUM if method == "cholesky" else 1
-    ):
+    if method != "cg" and len(cells) > (_FITS_PER_PATH if method == "cholesky" else 1):
         with contextlib.suppress(BudgetError):  # one at a time takes less memory
             system = factorise(problem, alphas, settings)
             path = system.fit(alphas.repeat(outputs), np.tile(np.arange(outputs), len(alphas)))

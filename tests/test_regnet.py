@@ -12,8 +12,10 @@ from scipy import sparse
 from sklearn import model_selection as ms
 from sklearn.base import clone
 from sklearn.datasets import load_iris
+from sklearn.kernel_approximation import Nystroem
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier, RidgeCV
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import kernelmethods as km
@@ -289,6 +291,13 @@ def test_centres_solve_the_reduced_problem(intercept, alpha, rng):
     )
     assert_allclose(model.loo_predictions_, plain.loo_predictions_, atol=1e-5)
     assert model.leverage([[30, 0, 0]]) > model.leverage_threshold_
+
+
+def test_centres_are_those_of_scikit_learn_for_the_same_seed(rng):
+    X, Y, _ = data(rng, 300)
+    theirs = make_pipeline(Nystroem(gamma=0.3, n_components=40, random_state=7), Ridge()).fit(X, Y)
+    ours = Network(gamma=0.3, n_centers=40, random_state=7).fit(X, Y)
+    assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-8)
 
 
 def test_with_every_row_a_centre_nothing_is_approximated(rng):

@@ -140,7 +140,7 @@ def test_calibration_survives_a_fold_with_no_margin():
     X, y = column(*range(20)), np.arange(20) // 10
     y[[8, 11]] = 1, 0
     for seed in range(10):
-        model = km.NuSVC("linear", nu=0.22, probability=True, random_state=seed).fit(X, y)
+        model = km.NuSVC("linear", nu=0.29, probability=True, random_state=seed).fit(X, y)
         assert model.score(X, y) == 0.9
 
 

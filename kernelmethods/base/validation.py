@@ -62,7 +62,8 @@ def check_flags(**flags: Any) -> None:
 
 def seed_of(random_state: Any) -> int:
     """None acts as 0, so that results repeat unless the user asks for a moving state."""
-    return int(check_random_state(0 if random_state is None else random_state).randint(2**31 - 1))
+    drawn = check_random_state(random_state or 0).randint(2**31 - 1)
+    return int(random_state or 0) if isinstance(random_state, Integral | None) else int(drawn)
 
 
 def _is_clean(X: Data, dimensions: int) -> bool:

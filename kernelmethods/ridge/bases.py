@@ -8,10 +8,8 @@ from scipy.linalg import blas, solve_triangular
 
 from kernelmethods.base.types import Data, Floats, Indices
 from kernelmethods.expansion import LinearExpansion, less_origin
-from kernelmethods.ridge.low_rank import grow_factor, pivoted_cholesky
+from kernelmethods.ridge.low_rank import pivoted_cholesky
 from kernelmethods.ridge.problem import EPS, Fit, Problem
-
-_POOL = 3  # candidates for each centre
 
 
 class Basis(abc.ABC):
@@ -67,24 +65,35 @@ class CentreBasis(Basis):
 
     Whitening each row would double the cost, and whitening their summed products afterwards would
     amplify rounding. So the rows are whitened along the leading pivots only, as many as it takes to
-    keep that rounding far below alpha.
+    keep that rounding negligible.
     """
 
     def __init__(self, problem: Problem, count: int, alpha: float, seed: int) -> None:
         super().__init__(problem)
-        centres = _choose_centres(problem, count, np.random.default_rng(seed))
+        # The same draw as scikit-learn's Nystroem, so that results can be compared.
+        centres = problem.rows[np.random.RandomState(seed).permutation(len(problem))[:count]]
         matrix = np.empty((len(centres), len(centres)))
         problem.gram.over(centres).fill(centres, matrix)
         scale = abs(matrix).max()
         factor, order = pivoted_cholesky(matrix, 1e-13 * scale)
+        left = matrix.diagonal()[order] - np.einsum("ij,ij->i", factor, factor)
+        if left.min() < -1e-6 * scale:
+            raise ValueError(
+                f"n_centers needs a positive semidefinite kernel, and {problem.kernel!r} is "
+                "indefinite on this data. Choose another kernel, or leave n_centers out."
+            )
         if not factor.size:  # the kernel is zero, and any basis will do
             factor = np.ones((1, 1))
         self.size = factor.shape[1]
         self.centres, self.factor = centres[order[: self.size]], factor[: self.size]
         self.columns = problem.gram.over(self.centres)
         pivots = self.factor.diagonal() ** 2
-        rounding = 100 * EPS * problem.weights.sum() * pivots**2 / pivots[-1]
-        self.leading = int(np.count_nonzero(rounding > 1e-8 * alpha))
+        total = problem.weights.sum()
+        rounding = EPS * total * pivots**2 / pivots[-1]
+        weakest = (
+            alpha + 0.1 * total / self.size * pivots[-1]
+        )  # about the system's least eigenvalue
+        self.leading = int(np.count_nonzero(rounding > 1e-7 * weakest))
 
     def raw(self, rows: Indices) -> Floats:
         values = np.empty((len(rows), self.size))
@@ -112,19 +121,3 @@ class CentreBasis(Basis):
     def fit(self, coef: Floats, intercept: Floats) -> Fit:
         weights = solve_triangular(self.factor, coef, lower=True, trans="T", check_finite=False)
         return Fit(self.problem.expansion(self.centres, weights, intercept), self.centres, weights)
-
-
-def _choose_centres(problem: Problem, count: int, rng: np.random.Generator) -> Indices:
-    """From a random pool, so that the cost does not grow with the rows; and then spread out."""
-    pool = np.sort(rng.choice(len(problem), min(len(problem), _POOL * count), replace=False))
-    gram, roots = problem.gram.over(problem.rows[pool]), problem.roots[pool]
-    factor, pivots = np.zeros((0, len(pool))), np.zeros(1, np.int64)
-    for grown in grow_factor(gram, roots, min(count, len(pool)), rng):
-        factor, pivots, _ = grown
-    left = problem.diagonal[pool] - np.einsum("ij,ij->j", factor, factor)
-    if left.min() < -1e-6 * abs(problem.diagonal[pool]).max():
-        raise ValueError(
-            f"n_centers needs a positive semidefinite kernel, and {problem.kernel!r} is indefinite "
-            "on this data. Choose another kernel, or leave n_centers out."
-        )
-    return gram.columns[pivots]

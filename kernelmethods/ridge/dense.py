@@ -1,4 +1,4 @@
-"""Systems that hold the n x n matrix: Cholesky for one alpha, eigenvalues for any number."""
+"""Systems that hold the n x n matrix: Cholesky, and eigenvalues where that fails."""
 
 import numpy as np
 from scipy import linalg
@@ -34,7 +34,7 @@ def lower_triangle(problem: Problem, dtype: type, lift: float = 0.0) -> np.ndarr
     return matrix
 
 
-class _DenseSystem(System):
+class DenseSystem(System):
     """Factorises P S K S P + shift u uᵀ. The shift only keeps u out of the null space."""
 
     def _centred_matrix(self) -> Floats:
@@ -51,6 +51,12 @@ class _DenseSystem(System):
 
     def _fit_from(self, c: Floats, targets: Indices | slice) -> Fit:
         return dual_fit(self.problem, self.problem.project(c), self.pull, targets)
+
+    def _residuals_from(self, c: Floats, inverse_diagonal: Floats, alphas: Floats) -> Residuals:
+        """From the solutions (rows, alphas, targets) and the inverse's diagonal (rows, alphas)."""
+        scale = np.maximum(alphas, self.floor)
+        of_the_shift = np.outer(self.problem.unit**2, 1 / (self.shift + alphas))
+        return Residuals(scale[:, None] * c, scale * (inverse_diagonal - of_the_shift))
 
     def _centred_rows(self, X: Data) -> tuple[Floats, Floats]:
         """k(x, x) and P S k(X, x), about the training rows' mean in feature space."""
@@ -69,12 +75,12 @@ def dual_fit(problem: Problem, c: Floats, pull: Floats, targets: Indices | slice
     return Fit(problem.expansion(problem.rows, coef, intercept), problem.rows, coef)
 
 
-class Cholesky(_DenseSystem):
+class Cholesky(DenseSystem):
     """Raises LinAlgError if the matrix is indefinite, or singular as far as float64 can tell."""
 
     def __init__(self, problem: Problem, alpha: float) -> None:
         super().__init__(problem)
-        matrix, self.alpha = self._centred_matrix(), alpha
+        matrix = self._centred_matrix()
         matrix[np.diag_indices(len(matrix))] += alpha
         trace, self.floor = float(matrix.trace()), self.entry_noise
         self.factor, failed = lapack.dpotrf(matrix, lower=True, clean=False, overwrite_a=True)
@@ -90,11 +96,8 @@ class Cholesky(_DenseSystem):
         return self._fit_from(self._solve(self.problem.targets[:, targets]), targets)
 
     def residuals(self, alphas: Floats) -> Residuals:
-        scale, c = max(self.alpha, self.floor), self._solve(self.problem.targets)
-        inverse_diagonal = self._inverse_diagonal() - self.problem.unit**2 / (
-            self.shift + self.alpha
-        )
-        return Residuals(scale * c[:, None], scale * inverse_diagonal[:, None])
+        c = self._solve(self.problem.targets)
+        return self._residuals_from(c[:, None], self._inverse_diagonal()[:, None], alphas[:1])
 
     def _inverse_diagonal(self) -> Floats:
         """The factor's inverse is made in the unused triangle, so that one matrix still serves."""
@@ -118,7 +121,7 @@ class Cholesky(_DenseSystem):
         return np.asarray(own - np.einsum("ij,ij->j", whitened, whitened))[:, None]
 
 
-class Spectral(_DenseSystem):
+class Spectral(DenseSystem):
     """Directions in which the matrix plus alpha is lost in rounding are left out: least squares."""
 
     def __init__(self, problem: Problem) -> None:
@@ -143,9 +146,8 @@ class Spectral(_DenseSystem):
         return self._fit_from(c, targets)
 
     def residuals(self, alphas: Floats) -> Residuals:
-        gains, scale = self._gains(alphas), np.maximum(alphas, self.floor)
-        values, slack = self._filtered(gains * scale)
-        slack -= np.outer(self.problem.unit**2, scale / (self.shift + alphas))
+        gains = self._gains(alphas)
+        values, slack, _ = self._residuals_from(*self._filtered(gains), alphas)
         if (gains == 0).any():  # what is left out stays in the residual whole
             left_values, left_slack = self._filtered(1.0 * (gains == 0))
             touched = left_slack > 1e-12

@@ -66,10 +66,10 @@ def _low_rank_preconditioner(problem: Problem, alpha: float, progress: Progress)
     """(FᵀF + level)⁻¹. F grows until it has cost about as much as the iterations still to come."""
     size, gram = len(problem), problem.gram
     most = max(1, min(size, int(0.8 * budget_entries()) // size, math.isqrt(budget_entries() // 8)))
-    factor, top = np.zeros((1, size)), 0.0
-    for factor, _, newest in grow_factor(gram, problem.roots, most, np.random.default_rng(0)):
+    factor = np.zeros((1, size))
+    for factor, newest in grow_factor(gram, problem.roots, most):
         progress.advance(0, f"preconditioner of rank {len(factor)}")
-        top = float(np.einsum("ij,ij->i", factor[newest:], factor[newest:]).max())
+        top = float(np.einsum("ij,ij->i", newest, newest).max())
         iterations = 10 * math.sqrt(1 + top / alpha) if alpha else math.inf
         if top < alpha or 2 * len(factor) ** 2 > iterations * gram.product_cost():
             break

@@ -5,7 +5,6 @@ which covers dense regions and outliers alike.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -17,12 +16,6 @@ from kernelmethods.gram import Gram
 _BLOCK = 192
 
 
-class LowRank(NamedTuple):
-    factor: Floats  # (rank, columns), with factorᵀ factor ≈ S K S
-    pivots: Indices  # positions among the columns
-    newest: int  # the rank before the last block
-
-
 def pivoted_cholesky(matrix: Floats, tol: float) -> tuple[Floats, Indices]:
     """(L, order), where L Lᵀ ≈ matrix[order][:, order], with a column for each pivot above tol."""
     factor, order, rank, _ = lapack.dpstrf(matrix, tol, lower=True)
@@ -30,13 +23,14 @@ def pivoted_cholesky(matrix: Floats, tol: float) -> tuple[Floats, Indices]:
     return np.tril(factor[:, :rank]), order.astype(np.int64) - 1
 
 
-def grow_factor(
-    gram: Gram, roots: Floats, most: int, rng: np.random.Generator
-) -> Iterator[LowRank]:
-    """Yields after each block, until the rank is `most` or only rounding is left."""
+def grow_factor(gram: Gram, roots: Floats, most: int) -> Iterator[tuple[Floats, Floats]]:
+    """Yields F (rank, columns), with FᵀF ≈ S K S, and its newest rows, after each block.
+
+    It ends when the rank is `most` or only rounding is left.
+    """
     size = len(gram.columns)
     left = np.maximum(roots**2 * gram.diagonal[gram.columns], 0)
-    factor, pivots, rank, noise = np.empty((most, size)), np.empty(most, np.int64), 0, 1e-13 * left
+    factor, rank, noise, rng = np.empty((most, size)), 0, 1e-13 * left, np.random.default_rng(0)
     while rank < most and (candidates := np.flatnonzero(left > noise)).size:
         stop_if_asked()
         keys = rng.exponential(size=len(candidates)) / left[candidates]
@@ -53,8 +47,8 @@ def grow_factor(
         if not kept.size:
             return
         solved = blas.dtrsm(1.0, square[: len(kept)], block[kept].T, side=1, lower=True, trans_a=1)
-        block[: len(kept)], pivots[rank : rank + len(kept)] = solved.T, drawn[kept]
+        block[: len(kept)] = solved.T
         left -= np.einsum("ij,ij->i", solved, solved)
         left[drawn[kept]] = 0
         rank += len(kept)
-        yield LowRank(factor[:rank], pivots[:rank], rank - len(kept))
+        yield factor[:rank], block[: len(kept)]

@@ -1,7 +1,6 @@
 """Which way to solve a problem, within the memory budget."""
 
 import contextlib
-import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from kernelmethods.ridge.dense import Cholesky, Spectral
 from kernelmethods.ridge.iterative import solve_by_single_precision, solve_matrix_free
 from kernelmethods.ridge.primal import Primal
 from kernelmethods.ridge.problem import Fit, Problem, System
+from kernelmethods.ridge.tridiagonal import Tridiagonal
 
 SOLVERS = ("auto", "cholesky", "primal", "cg")
 _PRIMAL_MATRICES = 6  # of the basis size squared, at the peak of a primal fit
@@ -72,21 +72,12 @@ def factorise(problem: Problem, alphas: Floats, settings: Settings) -> System:
         )
         return Primal(LinearBasis(problem), least)
     size = len(problem)
-    check = functools.partial(
-        _check_budget,
-        what=f"Exact leave-one-out, or any direct solve, on {size:,} rows",
-        remedy="Choose one alpha by k-fold (GridSearch with cv=5), or set n_centers",
-    )
-    check(size**2)
-    if len(set(alphas)) == 1:
-        with contextlib.suppress(np.linalg.LinAlgError):
-            return Cholesky(problem, least)
-        check = functools.partial(
-            _check_budget,
-            what=f"At alpha={least:g} the Gram matrix is singular or indefinite, and solving it",
-            remedy="Raise alpha, or set n_centers",
-        )
-    check(2 * size**2)
+    what = f"Exact leave-one-out, or any direct solve, on {size:,} rows"
+    _check_budget(size**2, what, "Choose one alpha by k-fold (GridSearch, cv=5), or set n_centers")
+    with contextlib.suppress(np.linalg.LinAlgError):
+        return Cholesky(problem, least) if alphas.max() == least else Tridiagonal(problem, least)
+    what = f"At alpha={least:g} the Gram matrix is singular or indefinite, and solving it"
+    _check_budget(2 * size**2, what, "Raise alpha, or set n_centers")
     return Spectral(problem)
 
 

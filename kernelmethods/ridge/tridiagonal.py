@@ -1,0 +1,77 @@
+"""A path of alphas from the tridiagonal form Q T Qᵀ: half the work of eigenvalues, in one matrix.
+
+T + alpha = L D Lᵀ takes linear time for each alpha, and the inverse's diagonal then quadratic time.
+"""
+
+import numpy as np
+from scipy.linalg import eigvalsh_tridiagonal, lapack
+
+from kernelmethods.base.simd import compiled
+from kernelmethods.base.types import Data, Floats, Indices
+from kernelmethods.ridge.dense import DenseSystem
+from kernelmethods.ridge.problem import EPS, Fit, Problem, Residuals
+
+
+class Tridiagonal(DenseSystem):
+    """Raises LinAlgError unless the matrix plus `least_alpha` is clearly positive definite."""
+
+    def __init__(self, problem: Problem, least_alpha: float) -> None:
+        super().__init__(problem)
+        size = len(problem)
+        if size < 3 or not least_alpha:
+            raise np.linalg.LinAlgError
+        matrix, self.middle, self.side, scales, _ = lapack.dsytrd(
+            self._centred_matrix(), lower=True, lwork=64 * size, overwrite_a=True
+        )
+        lowest, highest = (
+            eigvalsh_tridiagonal(self.middle, self.side, "i", (end, end))[0]
+            for end in (0, size - 1)
+        )
+        self.floor = self.entry_noise + 8 * EPS * abs(highest)
+        if lowest + least_alpha <= self.floor:
+            raise np.linalg.LinAlgError
+        # One column to the right, the reflectors are those of a QR factorisation.
+        flat = matrix.ravel("F")
+        flat[size:] = flat[:-size]
+        self.Q = lapack.dorgqr(matrix, np.r_[0, scales], 128 * size, overwrite_a=True)[0]
+        self.along_targets = self.Q.T @ problem.targets
+
+    def _solve(self, alpha: float, vectors: Floats) -> Floats:
+        return np.asarray(lapack.dptsv(self.middle + alpha, self.side, vectors)[2])
+
+    def _quadratic_forms(self, rows: Floats, alphas: Floats) -> Floats:
+        """(rows, alphas): q (T + alpha)⁻¹ qᵀ for each row q."""
+        factors = [lapack.dpttrf(self.middle + alpha, self.side) for alpha in alphas]
+        pivots, links = (np.array([factor[part] for factor in factors]) for part in (0, 1))
+        return np.asarray(_whitened_squares(np.ascontiguousarray(rows.T), pivots, links).T)
+
+    def fit(self, alphas: Floats, targets: Indices | slice) -> Fit:
+        along = self.along_targets[:, targets].copy()
+        for alpha in np.unique(alphas):
+            along[:, alphas == alpha] = self._solve(alpha, along[:, alphas == alpha])
+        return self._fit_from(self.Q @ along, targets)
+
+    def residuals(self, alphas: Floats) -> Residuals:
+        solved = np.stack([self._solve(alpha, self.along_targets) for alpha in alphas], axis=1)
+        c, inverse_diagonal = np.tensordot(self.Q, solved, 1), self._quadratic_forms(self.Q, alphas)
+        return self._residuals_from(c, inverse_diagonal, alphas)
+
+    def variance(self, X: Data, alphas: Floats) -> Floats:
+        own, centred = self._centred_rows(X)
+        return own[:, None] - self._quadratic_forms((self.Q.T @ centred).T, alphas)
+
+
+@compiled
+def _whitened_squares(columns: Floats, pivots: Floats, links: Floats) -> Floats:
+    """Σₖ zₖ² / pivotₖ with z = L⁻¹ column, for each L and column. One pass over the columns."""
+    size, count = columns.shape
+    sums, z = np.zeros((len(pivots), count)), np.zeros((len(pivots), count))
+    for first in range(0, count, 512):
+        block = range(np.uint64(first), np.uint64(min(first + 512, count)))
+        for k in range(size):
+            for a in range(len(pivots)):
+                link, weight = links[a, k - 1] if k else 0.0, 1 / pivots[a, k]
+                for j in block:
+                    z[a, j] = columns[k, j] - link * z[a, j]
+                    sums[a, j] += weight * z[a, j] ** 2
+    return sums

@@ -14,13 +14,13 @@ from scipy import sparse
 from kernelmethods import tiles
 from kernelmethods.base.memory import aligned_empty, budget_entries, memory_budget
 from kernelmethods.base.parallel import stop_if_asked
-from kernelmethods.base.simd import LANES, compiled, fma, load, store
+from kernelmethods.base.simd import LANES, compiled, either, fma, load, store
 from kernelmethods.base.types import Data, Floats, Indices, Matrix
 from kernelmethods.base.validation import row_count, take_rows
 from kernelmethods.kernel_choice import FittedKernel
 from kernelmethods.kernels import Kernel, Linear
 from kernelmethods.tiles.engine import terms_per_entry
-from kernelmethods.tiles.primal import dot_with_rows, sum_of_rows
+from kernelmethods.tiles.primal import add_rows, dot_with_rows
 
 __all__ = ["Gram", "RowCache", "gram_of", "memory_budget"]
 
@@ -94,10 +94,10 @@ class LinearGram(KernelGram):
             )
             return np.asarray((products + self.constant * weights.sum(axis=0)).T)
         column = (weights.toarray() if sparse.issparse(weights) else weights).flatten()
-        primal = sum_of_rows(self.features, rows, column)
-        return (
-            dot_with_rows(self.features, self.columns, primal)[None] + self.constant * column.sum()
-        )
+        primal, out = np.zeros(self.features.edges[-1]), np.empty(len(self.columns))
+        add_rows(self.features, rows, column, primal)
+        dot_with_rows(self.features, self.columns, primal, out)
+        return out[None] + self.constant * column.sum()
 
 
 class BlockGram(Gram):
@@ -190,13 +190,17 @@ def _skew_and_scale(matrix: Floats) -> tuple[float, float]:
     return skew, scale
 
 
-@compiled
 def _look_up(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
     out = np.empty((len(rows), len(columns)))
+    _copy_block(matrix, rows, columns, out)
+    return out
+
+
+@compiled
+def _copy_block(matrix: Floats, rows: Indices, columns: Indices, out: Floats) -> None:
     for i, row in enumerate(rows):
         for j in range(len(columns)):
             out[i, j] = matrix[row, np.uint64(columns[j])]
-    return out
 
 
 def row_blocks(rows: int, columns: int) -> Iterator[slice]:
@@ -240,10 +244,18 @@ class RowCache:
         return weigh_lines(self.values, self.slots[positions], weights)[: len(self.slots)]
 
 
-@compiled
+@either
 def weigh_lines(values: Floats, lines: Indices, weights: Floats) -> Floats:
-    """Σᵢ weights[i] values[lines[i]], four lines a pass, since memory is the limit here."""
-    out, last = np.zeros(values.shape[1] - values.shape[1] % LANES), len(lines) - 1
+    """Σᵢ weights[i] values[lines[i]]"""
+    out = np.zeros(values.shape[1] - values.shape[1] % LANES)
+    _add_lines(values, lines, weights, out)
+    return out
+
+
+@compiled
+def _add_lines(values: Floats, lines: Indices, weights: Floats, out: Floats) -> None:
+    """Four lines a pass, since memory is the limit here."""
+    last = len(lines) - 1
     for i in range(0, len(lines), 4):
         a, b, c, d = (
             lines[i],
@@ -256,4 +268,3 @@ def weigh_lines(values: Floats, lines: Indices, weights: Floats) -> Floats:
         for k in range(0, len(out), LANES):
             sums = fma(load(values, (b, k)), wb, fma(load(values, (a, k)), wa, load(out, k)))
             store(out, k, fma(load(values, (d, k)), wd, fma(load(values, (c, k)), wc, sums)))
-    return out

@@ -14,7 +14,7 @@ from sklearn.utils import Tags
 from kernelmethods.base.classes import Targets, class_weights
 from kernelmethods.base.sharing import Task, variant_of
 from kernelmethods.base.types import Data, Floats
-from kernelmethods.base.validation import check_features
+from kernelmethods.base.validation import check_features, row_count
 from kernelmethods.expansion import Expansion, LinearExpansion
 from kernelmethods.kernel_choice import (
     DEFAULTS,
@@ -104,6 +104,8 @@ class KernelMachine(BaseEstimator, abc.ABC):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         kernel = self.kernel if fitting else self.kernel_
         if is_function(kernel):
+            if not row_count(X):
+                raise ValueError("X has 0 samples. Pass at least one row.")
             return X  # the user's function says what a row is: text, a graph, a DataFrame's row
         if is_precomputed(kernel) and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported. Pass K.toarray().")

@@ -1,10 +1,14 @@
 import _thread
+import importlib
+import pkgutil
 import subprocess
 import sys
 import threading
+import typing
 
 import numpy as np
 import pytest
+from numba.extending import is_jitted
 
 import kernelmethods as km
 from kernelmethods.base import parallel, progress
@@ -48,6 +52,18 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_model_as_it_was(classes, rng):
         model.set_params(C=1e4).fit(X, y)  # it would take hours
     assert model.shape_fit_ == (50, 10)
     assert model.fit(X[:60], y[:60]).shape_fit_ == (60, 10)
+
+
+def test_compiled_functions_hand_back_numbers_only():
+    """Anything else makes numba run Python code in which a Ctrl-C crashes the process."""
+    found = 0
+    for module in pkgutil.walk_packages(km.__path__, "kernelmethods."):
+        for function in vars(importlib.import_module(module.name)).values():
+            if is_jitted(function) and not function.targetoptions.get("no_cpython_wrapper"):
+                returned = function.py_func.__annotations__["return"]
+                assert set(typing.get_args(returned) or [returned]) <= {None, int, float}, function
+                found += 1
+    assert found > 10
 
 
 def test_progress_shows_only_when_watched_or_asked_for(capsys, monkeypatch):

@@ -10,7 +10,7 @@ from llvmlite import binding
 from numba import types
 from numba.extending import get_cython_function_address
 
-from kernelmethods.base.simd import compiled
+from kernelmethods.base.simd import internal
 from kernelmethods.base.types import Floats
 
 
@@ -26,7 +26,7 @@ _trsv = _routine("blas", "dtrsv", 8)
 _LOWER, _PLAIN, _TRANSPOSED = b"LNT"
 
 
-@compiled
+@internal
 def cholesky(matrix: Floats) -> bool:
     """Overwrites the upper triangle with U, where matrix = UᵀU. False if there is no such U."""
     args = np.empty(3, np.int32)  # Fortran takes every argument by address
@@ -35,7 +35,7 @@ def cholesky(matrix: Floats) -> bool:
     return bool(args[2] == 0)
 
 
-@compiled
+@internal
 def solve_triangular(U: Floats, x: Floats, transposed: bool, start: int) -> None:
     """Overwrites x[start:] with its product with the inverse of U[start:, start:], or of Uᵀ's."""
     args = np.empty(6, np.int32)

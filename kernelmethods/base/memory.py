@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -40,8 +41,9 @@ def check_fits_memory(entries: int, what: str, remedy: str) -> None:
         )
 
 
-def aligned_empty(rows: int, columns: int) -> Floats:
+def aligned_empty(*shape: int) -> Floats:
     """An array that starts on a cache line, so that vector loads do not straddle two."""
-    spare = np.empty(rows * columns + _CACHE_LINE // 8)
-    start = -spare.ctypes.data % _CACHE_LINE // 8
-    return spare[start : start + rows * columns].reshape(rows, columns)
+    size = math.prod(shape)
+    spare = np.empty(size + _CACHE_LINE // 8)
+    start = -spare.__array_interface__["data"][0] % _CACHE_LINE // 8
+    return spare[start : start + size].reshape(shape)

@@ -14,14 +14,22 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 LANES = 16
 Lanes: TypeAlias = Any
 
-# Compiled code is cached on disk and releases the GIL; division by zero gives inf, as in NumPy.
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
-inlined = numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)
+# Python calls `compiled` functions, which are cached on disk and release the GIL. They return only
+# numbers and write arrays into their arguments: to hand back an array or a named tuple, numba runs
+# Python code unchecked, and a Ctrl-C that lands there crashes the process.
+compiled = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+# Only compiled code may call these.
+internal = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+inlined = numba.njit(
+    forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+# Plain Python when Python calls it, and compiled when compiled code does.
+either = register_jitable
 
 _FLOATS = ir.VectorType(ir.DoubleType(), LANES)
 _BITS = ir.VectorType(ir.IntType(64), LANES)

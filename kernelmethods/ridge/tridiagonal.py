@@ -43,7 +43,9 @@ class Tridiagonal(DenseSystem):
         """(rows, alphas): q (T + alpha)⁻¹ qᵀ for each row q."""
         factors = [lapack.dpttrf(self.middle + alpha, self.side) for alpha in alphas]
         pivots, links = (np.array([factor[part] for factor in factors]) for part in (0, 1))
-        return np.asarray(_whitened_squares(np.ascontiguousarray(rows.T), pivots, links).T)
+        sums = np.zeros((len(alphas), len(rows)))
+        _add_whitened_squares(np.ascontiguousarray(rows.T), pivots, links, sums)
+        return sums.T
 
     def fit(self, alphas: Floats, targets: Indices | slice) -> Fit:
         along = self.along_targets[:, targets].copy()
@@ -62,10 +64,10 @@ class Tridiagonal(DenseSystem):
 
 
 @compiled
-def _whitened_squares(columns: Floats, pivots: Floats, links: Floats) -> Floats:
+def _add_whitened_squares(columns: Floats, pivots: Floats, links: Floats, sums: Floats) -> None:
     """Σₖ zₖ² / pivotₖ with z = L⁻¹ column, for each L and column. One pass over the columns."""
     size, count = columns.shape
-    sums, z = np.zeros((len(pivots), count)), np.zeros((len(pivots), count))
+    z = np.zeros(sums.shape)
     for first in range(0, count, 512):
         block = range(np.uint64(first), np.uint64(min(first + 512, count)))
         for k in range(size):
@@ -74,4 +76,3 @@ def _whitened_squares(columns: Floats, pivots: Floats, links: Floats) -> Floats:
                 for j in block:
                     z[a, j] = columns[k, j] - link * z[a, j]
                     sums[a, j] += weight * z[a, j] ** 2
-    return sums

@@ -168,24 +168,25 @@ class PairwiseClassifier(ClassifierMixin, SVM):
         return np.asarray(self.classes_[(scores.round() if plain_vote else scores).argmax(axis=1)])
 
 
-@compiled
 def _tally(values: Floats, classes: int) -> Floats:
     """Each class's votes, plus its summed decisions squeezed into (-1/3, 1/3) to settle ties."""
-    rows = values.shape[1]
-    votes, sums, pair = np.zeros((classes, rows)), np.zeros((classes, rows)), 0
-    for i in range(classes):
-        for j in range(i + 1, classes):
-            for row in range(rows):
+    votes, sums = np.zeros((2, classes, values.shape[1]))
+    _count_votes(values, votes, sums)
+    return np.asarray(votes + sums / (3 * (abs(sums) + 1)))
+
+
+@compiled
+def _count_votes(values: Floats, votes: Floats, sums: Floats) -> None:
+    pair = 0
+    for i in range(len(votes)):
+        for j in range(i + 1, len(votes)):
+            for row in range(values.shape[1]):
                 value = values[pair, row]
                 votes[i, row] += value > 0
                 votes[j, row] += value <= 0
                 sums[i, row] += value
                 sums[j, row] -= value
             pair += 1
-    for i in range(classes):
-        for row in range(rows):
-            votes[i, row] += sums[i, row] / (3 * (abs(sums[i, row]) + 1))
-    return votes
 
 
 def _libsvm_layout(coef: Any, codes: Indices, classes: int) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelmethods.base.simd import compiled, inlined, padded
+from kernelmethods.base.simd import compiled, either, inlined, internal, padded
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.gram import weigh_lines
 from kernelmethods.svm.newton import newton
@@ -45,7 +45,7 @@ def new_memory(size: int, violators: int) -> Memory:
     return Memory(np.zeros(size + 1, np.int64), plan, missing, np.array([violators, 0, 0, 0, 0]))
 
 
-@inlined
+@either
 def is_finished(state: Survey, tol: float, ceiling: float) -> bool:
     """The gap is within `tol` or within rounding; or the rounding has passed `ceiling`."""
     return not (state.gap > max(tol, state.noise) and state.noise <= ceiling)
@@ -85,7 +85,7 @@ def _newton_cost(free: int, columns: int) -> float:
     return free**3 / 70 + 2 * free**2 + 0.3 * free * columns + 3000
 
 
-@compiled
+@internal
 def _plan(v: Variables, state: Survey, columns: int, memory: Memory) -> None:
     """Newton gets its turn when SMO has earned it, so it can never add much to the time."""
     counts = memory.counts
@@ -103,7 +103,7 @@ def _plan(v: Variables, state: Survey, columns: int, memory: Memory) -> None:
         memory.plan[a] = i
 
 
-@compiled
+@internal
 def _smo_round(
     v: Variables, chosen: Indices, K: Floats, slots: Indices, tol: float, limit: int
 ) -> tuple[int, float]:
@@ -114,7 +114,7 @@ def _smo_round(
     return taken, cost + _move_to(v, chosen, x, K, slots)
 
 
-@compiled
+@internal
 def _newton_round(
     v: Variables, free: Indices, K: Floats, slots: Indices, limit: int
 ) -> tuple[int, float]:
@@ -125,7 +125,7 @@ def _newton_round(
     return taken, start_cost + taken * step_cost
 
 
-@compiled
+@internal
 def _list_missing(v: Variables, chosen: Indices, slots: Indices, out: Indices) -> int:
     count = 0
     for i in chosen:
@@ -137,7 +137,7 @@ def _list_missing(v: Variables, chosen: Indices, slots: Indices, out: Indices) -
     return count
 
 
-@compiled
+@internal
 def _gather(
     v: Variables, chosen: Indices, K: Floats, slots: Indices, width: int, upper: int
 ) -> Floats:
@@ -154,7 +154,7 @@ def _gather(
     return Q
 
 
-@compiled
+@internal
 def _move_to(v: Variables, chosen: Indices, x: Floats, K: Floats, slots: Indices) -> float:
     """Sets the chosen variables, brings every gradient up to date, and returns the cost."""
     lines, changes, count = np.empty(len(chosen), np.int64), np.empty(len(chosen)), 0

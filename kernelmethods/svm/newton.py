@@ -9,12 +9,12 @@ and on a singular Q it follows flat directions up to a bound.
 import numpy as np
 
 from kernelmethods.base.lapack import cholesky, solve_triangular
-from kernelmethods.base.simd import compiled, dot
+from kernelmethods.base.simd import dot, internal
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.svm.variables import GROUPS, Variables, group_of, moved
 
 
-@compiled
+@internal
 def newton(v: Variables, free: Indices, Q: Floats, limit: int) -> tuple[Floats, int]:
     """New values for the free variables, and the steps taken.
 
@@ -48,7 +48,7 @@ def newton(v: Variables, free: Indices, Q: Floats, limit: int) -> tuple[Floats, 
     return x, len(constraints) - GROUPS
 
 
-@compiled
+@internal
 def _factorise(Q: Floats) -> bool:
     """False for an indefinite Q, which is left to SMO."""
     mean = 0.0
@@ -59,7 +59,7 @@ def _factorise(Q: Floats) -> bool:
     return bool(cholesky(Q))
 
 
-@compiled
+@internal
 def _remove_group_means(values: Floats, v: Variables, free: Indices, live: Floats) -> None:
     """Exactly, since rounding in the projection must not change a sum or move a fixed variable."""
     sums, counts = np.zeros(GROUPS), np.zeros(GROUPS)
@@ -70,7 +70,7 @@ def _remove_group_means(values: Floats, v: Variables, free: Indices, live: Float
         values[a] = values[a] - sums[group_of(v, i)] / counts[group_of(v, i)] if live[a] else 0.0
 
 
-@compiled
+@internal
 def _add_constraint(
     U: Floats, constraints: Floats, count: int, start: int, residual: Floats
 ) -> None:
@@ -86,14 +86,14 @@ def _add_constraint(
     _project_out(residual, new)
 
 
-@compiled
+@internal
 def _project_out(vector: Floats, unit: Floats) -> None:
     overlap = dot(vector, unit)
     for a in range(len(vector)):
         vector[a] -= overlap * unit[a]
 
 
-@compiled
+@internal
 def _longest_step(v: Variables, free: Indices, x: Floats, direction: Floats) -> tuple[float, int]:
     """Against the direction, up to 1; and the variable that stops it sooner, or -1."""
     length, blocking = 1.0, -1

@@ -44,7 +44,7 @@ def fit_sigmoid(decisions: Floats, positives: int, weights: Floats) -> tuple[flo
     targets[:positives] = (positives + 1) / (positives + 2)
     shares = weights / weights.sum()
     centre = shares @ decisions
-    spread = np.sqrt(shares @ (decisions - centre) ** 2)
+    spread = float(np.sqrt(shares @ (decisions - centre) ** 2))
     spread = spread if spread > 1e-12 * abs(centre) else 1.0
     design = np.column_stack([(decisions - centre) / spread, np.ones(len(weights))])
     slope, offset = _logistic_fit(design, 0.0, targets, shares)

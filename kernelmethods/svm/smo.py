@@ -8,10 +8,10 @@ import numpy as np
 
 from kernelmethods.base.simd import (
     LANES,
-    compiled,
     fma,
     if_greater,
     inlined,
+    internal,
     lane_numbers,
     largest,
     load,
@@ -27,7 +27,7 @@ from kernelmethods.svm.variables import GROUPS, Variables, group_of, moved
 _RISE, _FALL = 0, 1
 
 
-@compiled
+@internal
 def smo(v: Variables, chosen: Indices, Q: Floats, tol: float, limit: int) -> tuple[Floats, int]:
     """New values for the chosen variables, whose padded Gram matrix is Q, and the steps taken."""
     size, width = len(chosen), padded(len(chosen))

@@ -169,7 +169,7 @@ class Solver:
 
     def _is_finished(self, state: Survey, tol: float) -> bool:
         self._peak_noise = max(self._peak_noise, state.noise)
-        return self._steps >= self._limit or is_finished.py_func(state, tol, self._ceiling)
+        return self._steps >= self._limit or is_finished(state, tol, self._ceiling)
 
     def _top_level(self, v: Variables) -> _Level:
         return _Level(v, self.gram, self._cache, self._new_memory(v), self._room)

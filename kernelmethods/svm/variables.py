@@ -8,6 +8,7 @@ from kernelmethods.base.simd import (
     LANES,
     Lanes,
     compiled,
+    either,
     fma,
     if_greater,
     inlined,
@@ -68,9 +69,15 @@ def risers_and_fallers(v: Variables, i: int, stop: int) -> tuple[Lanes, Lanes]:
     )
 
 
-@compiled
+@either
 def survey(v: Variables) -> Survey:
     levels = np.empty((GROUPS, 3))
+    gap, noise, free = _survey(v, levels)
+    return Survey(gap, noise, free, levels)
+
+
+@compiled
+def _survey(v: Variables, levels: Floats) -> tuple[float, float, int]:
     gap = size = free = 0.0
     for group in range(GROUPS):
         least, multiplier, greatest, count = _survey_group(v, v.edges[group], v.edges[group + 1])
@@ -84,7 +91,7 @@ def survey(v: Variables) -> Survey:
         )
         squares, longest = fma(effect, effect, squares), maximum(length, longest)
     noise = _ROUNDING * (np.sqrt(total(squares)) * largest(longest) + size)
-    return Survey(gap, noise, int(free), levels)
+    return gap, noise, int(free)
 
 
 @inlined

@@ -8,8 +8,10 @@ from kernelmethods.base.simd import (
     LANES,
     Lanes,
     compiled,
+    either,
     if_greater,
     inlined,
+    internal,
     largest,
     load,
     maximum,
@@ -34,7 +36,7 @@ class Sizes(NamedTuple):
     near: int  # while fewer than this are free, bounded ones that are close to coming loose
 
 
-@compiled
+@internal
 def free_variables(v: Variables) -> Indices:
     out, count = np.empty(len(v.x) + 1, np.int64), 0
     for i in range(len(v.x)):
@@ -43,22 +45,35 @@ def free_variables(v: Variables) -> Indices:
     return out[:count]
 
 
-@compiled
 def unsettled(v: Variables, levels: Floats) -> Indices:
     """All but the variables on a bound that no partner could draw away from it."""
-    out, count = np.empty(len(v.x) + 1, np.int64), 0
+    out = np.empty(len(v.x) + 1, np.int64)
+    return out[: _list_unsettled(v, levels, out)]
+
+
+@compiled
+def _list_unsettled(v: Variables, levels: Floats, out: Indices) -> int:
+    count = 0
     for group in range(GROUPS):
         least, greatest = levels[group, 0], levels[group, 2]
         for i in range(v.edges[group], v.edges[group + 1]):
             out[count] = i
             rises = (v.x[i] < v.upper[i]) & (v.gradient[i] <= greatest)
             count += rises | ((v.x[i] > v.lower[i]) & (v.gradient[i] >= least))
-    return out[:count]
+    return count
+
+
+@either
+def working_set(v: Variables, state: Survey, entered: Indices, sizes: Sizes) -> Indices:
+    """`entered` holds the turn on which each variable last came in, and last the turn itself."""
+    out = np.empty(len(v.x) + 1, np.int64)
+    return out[: _list_working_set(v, state, entered, sizes, out)]
 
 
 @compiled
-def working_set(v: Variables, state: Survey, entered: Indices, sizes: Sizes) -> Indices:
-    """`entered` holds the turn on which each variable last came in, and last the turn itself."""
+def _list_working_set(
+    v: Variables, state: Survey, entered: Indices, sizes: Sizes, out: Indices
+) -> int:
     turn = entered[-1] = entered[-1] + 1
     # Each row of these is a heap with its least score first.
     scores = np.zeros((_KEPT + 1, max(sizes.violators // 2, sizes.kept, sizes.near)))
@@ -75,14 +90,14 @@ def working_set(v: Variables, state: Survey, entered: Indices, sizes: Sizes) -> 
             _replace_least(scores, members, _KEPT, sizes.kept, entered[i] + 1.0, i)
     for i in members[_KEPT]:
         chosen[i] = True
-    out, count = np.empty(len(v.x) + 1, np.int64), 0
+    count = 0
     for i in range(len(v.x)):
         out[count] = i
         count += chosen[i]
-    return out[:count]
+    return count
 
 
-@compiled
+@internal
 def _rank_group(
     v: Variables,
     group: int,

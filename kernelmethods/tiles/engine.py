@@ -87,13 +87,15 @@ class CompiledEngine(Engine):
             )  # fmt: skip
 
         step = LANES
-        if has_many_rare.py_func(panels):  # as few pieces as possible, for the sake of wide chunks
+        if has_many_rare(panels):  # as few pieces as possible, for the sake of wide chunks
             step *= min(-(-len(panels.dense) // core_count()), 256)
         _share_out(run, len(columns), step, len(rows) * terms_per_entry(left) + len(listed.values))
         return out[:, : len(columns)]
 
     def profile(self, values: Floats) -> Floats:
-        return run_elementwise(self.program, values)
+        out = np.empty(values.shape[1])
+        run_elementwise(self.program, values, out)
+        return out
 
 
 def terms_per_entry(features: Features) -> float:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from kernelmethods.base.simd import compiled, inlined
+from kernelmethods.base.simd import inlined, internal
 from kernelmethods.base.types import Floats, Indices, Matrix
 from kernelmethods.pairwise import Quantity, Term
 
 # Dense data this large, and this full of one value in each column, runs faster as sparse.
 _SPARSE_FROM_SHAPE = (1000, 40)
 _SPARSE_BELOW_DENSITY = 0.2
-_NO_INDICES, _NO_VALUES, _NO_ROWS = np.empty(0, np.int64), np.empty(0), np.empty((0, 0))
+NO_INDICES, NO_VALUES, NO_ROWS = np.empty(0, np.int64), np.empty(0), np.empty((0, 0))
 
 
 class Features(NamedTuple):
@@ -73,11 +73,11 @@ class Embedding:
                 parts[0] if len(parts) == 1 else np.hstack(parts), float, ["C", "W", "A"]
             )
             if not self.gives_sparse:
-                return Features(self.terms, edges, joined, _NO_INDICES, _NO_INDICES, _NO_VALUES)
+                return Features(self.terms, edges, joined, NO_INDICES, NO_INDICES, NO_VALUES)
             csr = _compress(joined)
         starts, indices, values = csr
         return Features(
-            self.terms, self._renumber(edges), _NO_ROWS, starts, self._renumber(indices), values
+            self.terms, self._renumber(edges), NO_ROWS, starts, self._renumber(indices), values
         )
 
     def _renumber(self, features: Indices) -> Indices:
@@ -100,20 +100,11 @@ def typical_row(X: Matrix) -> Floats:
     return row
 
 
-@compiled
 def _compress(dense: Floats) -> tuple[Indices, Indices, Floats]:
-    count = 0
-    for value in dense.ravel():
-        count += value != 0
-    starts = np.zeros(len(dense) + 1, np.int64)
-    indices, values = np.empty(count + 1, np.int64), np.empty(count + 1)
-    count = 0
-    for row in range(len(dense)):
-        for feature in range(dense.shape[1]):
-            indices[count], values[count] = feature, dense[row, feature]
-            count += dense[row, feature] != 0
-        starts[row + 1] = count
-    return starts, indices[:count], values[:count]
+    """SciPy's conversion costs more than a one-row prediction."""
+    nonzero = np.flatnonzero(dense != 0)
+    starts = nonzero.searchsorted(np.arange(len(dense) + 1) * dense.shape[1])
+    return starts, nonzero % dense.shape[1], dense.ravel()[nonzero]
 
 
 @inlined
@@ -139,7 +130,7 @@ def entries_of(features: Features, row: int, quantity: int) -> tuple[int, int]:
     return start, stop
 
 
-@compiled
+@internal
 def sparse_pair(left: Features, row: int, right: Features, column: int, quantity: int) -> float:
     """One quantity for one pair of sparse rows, term by term."""
     i, i_stop = entries_of(left, row, quantity)

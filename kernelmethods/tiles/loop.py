@@ -6,7 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelmethods.base import simd
-from kernelmethods.base.simd import LANES, compiled, fma, if_greater, inlined, load, padded, store
+from kernelmethods.base.simd import (
+    LANES,
+    compiled,
+    fma,
+    if_greater,
+    inlined,
+    internal,
+    load,
+    padded,
+    store,
+)
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.pairwise import Term
 from kernelmethods.tiles.features import Features, is_sparse
@@ -66,10 +76,10 @@ def run_tiles(
 
 
 @compiled
-def run_elementwise(program: Program, values: Floats) -> Floats:
-    """The program's result for each column of `values` (quantities, n)."""
+def run_elementwise(program: Program, values: Floats, out: Floats) -> None:
+    """Writes the program's result for each column of `values` (quantities, n)."""
     quantities, size = values.shape
-    memory, out = _registers(program, quantities, min(CHUNK, padded(size))), np.empty(size)
+    memory = _registers(program, quantities, min(CHUNK, padded(size)))
     for first in range(0, size, CHUNK):
         count = min(CHUNK, size - first)
         for q in range(quantities):
@@ -78,7 +88,6 @@ def run_elementwise(program: Program, values: Floats) -> Floats:
         _execute(program.steps, memory, quantities, 0, padded(count))
         for j in range(count):
             out[first + j] = memory[_line(program.result, quantities, 0), j]
-    return out
 
 
 @inlined
@@ -87,7 +96,7 @@ def _line(register: int, quantities: int, row: int) -> int:
     return register * BLOCK + row if register < quantities else register + quantities * (BLOCK - 1)
 
 
-@compiled
+@internal
 def _registers(program: Program, quantities: int, width: int) -> Floats:
     # The odd line length keeps a tile's rows in different cache sets.
     memory = np.empty((_line(len(program.initial), quantities, 0), width + LANES + 8))
@@ -116,7 +125,7 @@ def _reduce(
             store(out, at, fma(load(memory, (line, j)), weight, load(out, at)))
 
 
-@compiled
+@internal
 def _execute(steps: Indices, m: Floats, quantities: int, row: int, width: int) -> None:
     lanes = range(0, width, LANES)
     for step in range(len(steps)):

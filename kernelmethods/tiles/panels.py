@@ -4,9 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelmethods.base.simd import LANES, compiled, padded
+from kernelmethods.base.memory import aligned_empty
+from kernelmethods.base.simd import LANES, compiled, either, padded
 from kernelmethods.base.types import Floats, Indices
-from kernelmethods.tiles.features import Features, entries_of, is_sparse, term_of
+from kernelmethods.tiles.features import (
+    NO_INDICES,
+    NO_ROWS,
+    NO_VALUES,
+    Features,
+    entries_of,
+    term_of,
+)
 
 # A sparse feature that more than this share of the rows have is cheaper to treat as dense.
 _COMMON = 1 / 10
@@ -24,56 +32,62 @@ class Panels(NamedTuple):
     from_zero: Floats  # (quantities, columns): each quantity between a column and a row of zeros
 
 
-@compiled
+@either
 def has_many_rare(panels: Panels) -> bool:
     return len(panels.columns) > 8 * len(panels.members)
 
 
-@compiled
 def pack(features: Features, members: Indices) -> Panels:
-    if is_sparse(features):
-        return _pack_sparse(features, members)
-    width = features.dense.shape[1]
-    dense = np.zeros((padded(len(members)) // LANES, width, LANES))
-    for j, row in enumerate(members):
-        for feature in range(width):
-            dense[j // LANES, feature, j % LANES] = features.dense[row, feature]
-    none = np.empty(0, np.int64)
-    return Panels(members, dense, none, none, none, np.empty(0), np.empty((0, 0)))
+    count = -(-len(members) // LANES)
+    if not len(features.starts):
+        dense = aligned_empty(count, features.dense.shape[1], LANES)
+        _pack_dense(features.dense, members, dense)
+        return Panels(members, dense, NO_INDICES, NO_INDICES, NO_INDICES, NO_VALUES, NO_ROWS)
+    slots, starts = (
+        np.zeros(features.edges[-1] + 1, np.int64),
+        np.zeros(features.edges[-1] + 2, np.int64),
+    )
+    dense = aligned_empty(count, _assign_slots(features, members, slots, starts), LANES)
+    dense.fill(0)
+    rare = np.empty(starts[-1], np.int64), np.empty(starts[-1])
+    from_zero = np.zeros((len(features.terms), count * LANES))
+    panels = Panels(members, dense, slots, starts, *rare, from_zero)
+    _pack_sparse(features, panels, starts.copy())
+    return panels
 
 
 @compiled
-def _pack_sparse(features: Features, members: Indices) -> Panels:
-    slots, starts, common = _assign_slots(features, members)
-    dense = np.zeros((padded(len(members)) // LANES, common, LANES))
-    columns, values = np.empty(starts[-1], np.int64), np.empty(starts[-1])
-    from_zero = np.zeros((len(features.terms), padded(len(members))))
-    ends = starts.copy()
-    for j, row in enumerate(members):
+def _pack_dense(X: Floats, members: Indices, out: Floats) -> None:
+    for j in range(padded(len(members))):
+        row, is_real = members[min(j, len(members) - 1)], j < len(members)
+        for feature in range(X.shape[1]):
+            out[j // LANES, feature, j % LANES] = X[row, feature] if is_real else 0.0
+
+
+@compiled
+def _assign_slots(features: Features, members: Indices, slots: Indices, starts: Indices) -> int:
+    """Fills `slots` and `starts`, which come as zeros, and returns how many features are common."""
+    for row in members:
+        for entry in range(features.starts[row], features.starts[row + 1]):
+            slots[features.indices[entry]] += 1
+    common = 0
+    for feature, count in enumerate(slots):
+        is_common = count > _COMMON * padded(len(members))
+        slots[feature] = common if is_common else -1
+        starts[feature + 1] = starts[feature] + (0 if is_common else count)
+        common += is_common
+    return common
+
+
+@compiled
+def _pack_sparse(features: Features, out: Panels, ends: Indices) -> None:
+    for j, row in enumerate(out.members):
         for quantity, term in enumerate(features.terms):
             for entry in range(*entries_of(features, row, quantity)):
                 feature, value = features.indices[entry], features.values[entry]
-                from_zero[quantity, j] += term_of(term, value, 0.0)
-                if slots[feature] >= 0:
-                    dense[j // LANES, slots[feature], j % LANES] = value
+                out.from_zero[quantity, j] += term_of(term, value, 0.0)
+                if out.slots[feature] >= 0:
+                    out.dense[j // LANES, out.slots[feature], j % LANES] = value
                 else:
-                    columns[ends[feature]], values[ends[feature]] = j, value
+                    out.columns[ends[feature]], out.values[ends[feature]] = j, value
                     ends[feature] += 1
-    return Panels(members, dense, slots, starts, columns, values, from_zero)
-
-
-@compiled
-def _assign_slots(features: Features, members: Indices) -> tuple[Indices, Indices, int]:
-    width = features.edges[-1] + 1
-    counts = np.zeros(width, np.int64)
-    for row in members:
-        for entry in range(features.starts[row], features.starts[row + 1]):
-            counts[features.indices[entry]] += 1
-    slots, starts = np.empty(width, np.int64), np.zeros(width + 1, np.int64)
-    common = 0
-    for feature in range(width):
-        is_common = counts[feature] > _COMMON * padded(len(members))
-        slots[feature] = common if is_common else -1
-        starts[feature + 1] = starts[feature] + (0 if is_common else counts[feature])
-        common += is_common
-    return slots, starts, common

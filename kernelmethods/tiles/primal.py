@@ -8,8 +8,7 @@ from kernelmethods.tiles.features import Features, is_sparse
 
 
 @compiled
-def sum_of_rows(X: Features, rows: Indices, weights: Floats) -> Floats:
-    out = np.zeros(X.edges[-1])
+def add_rows(X: Features, rows: Indices, weights: Floats, out: Floats) -> None:
     for i, row in enumerate(rows):
         if is_sparse(X):
             for entry in range(X.starts[row], X.starts[row + 1]):
@@ -17,19 +16,16 @@ def sum_of_rows(X: Features, rows: Indices, weights: Floats) -> Floats:
         else:
             for feature in range(len(out)):
                 out[feature] += weights[i] * X.dense[row, feature]
-    return out
 
 
 @compiled
-def dot_with_rows(X: Features, rows: Indices, vector: Floats) -> Floats:
-    out = np.empty(len(rows))
+def dot_with_rows(X: Features, rows: Indices, vector: Floats, out: Floats) -> None:
     if not is_sparse(X):
         for i, row in enumerate(rows):
             out[i] = dot(X.dense[row], vector)
-        return out
+        return
     for i, row in enumerate(rows):
         result = 0.0
         for entry in range(np.uint64(X.starts[row]), np.uint64(X.starts[row + 1])):
             result += X.values[entry] * vector[np.uint64(X.indices[entry])]
         out[i] = result
-    return out

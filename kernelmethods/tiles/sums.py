@@ -8,10 +8,10 @@ from kernelmethods.base.simd import (
     LANES,
     Lanes,
     absolute,
-    compiled,
     fma,
     if_greater,
     inlined,
+    internal,
     largest,
     load,
     splat,
@@ -60,7 +60,7 @@ def _dense_tile(
             store(out, (i + 1, column), lower_sums)
 
 
-@compiled
+@internal
 def dense_tile(
     left: Features, rows: Indices, quantity: int, Y: Floats, first: int, last: int, out: Floats
 ) -> None:
@@ -85,7 +85,7 @@ class SparseBlock(NamedTuple):
     from_zero: Floats  # (quantities, rows)
 
 
-@compiled
+@internal
 def split_block(left: Features, rows: Indices, right: Panels, first: int) -> SparseBlock:
     size = 0
     for row in rows:
@@ -167,7 +167,7 @@ def _rare_overlaps(
             places[entry] = place
 
 
-@compiled
+@internal
 def sparse_tile(
     term: int, block: SparseBlock, quantity: int, right: Panels, first: int, last: int, out: Floats
 ) -> None:
@@ -184,7 +184,7 @@ def sparse_tile(
         _rare_overlaps(Term.PRODUCT, block, quantity, right, first, last, out)
 
 
-@compiled
+@internal
 def overlaps_to_distances(
     left: Features,
     rows: Indices,

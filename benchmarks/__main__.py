@@ -20,7 +20,7 @@ def main() -> None:
         type=float,
         default=float("inf"),
         metavar="RATIO",
-        help="stop a peer sooner, after 5 seconds, once it is this many times slower",
+        help="stop a peer sooner, after 10 seconds, once it is this many times slower",
     )
     options = parser.parse_args()
     if not datasets.FOLDER.is_dir():

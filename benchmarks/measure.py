@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import psutil
 
+PATIENCE = 10  # seconds that a peer always gets
+
 
 class Ratio(NamedTuple):
     """The peer's time over ours. If the peer was stopped, a lower bound."""
@@ -53,7 +55,7 @@ def with_peak_memory(call: Callable[[], Any]) -> tuple[float, float, Any]:
 
 
 def peer_limit(options: Any, our_seconds: float) -> float:
-    return min(options.limit, max(5, options.enough * our_seconds))
+    return min(options.limit, max(PATIENCE, options.enough * our_seconds))
 
 
 def wanted(options: Any, name: str) -> bool:

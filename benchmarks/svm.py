@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks import datasets
 from benchmarks.measure import (
+    PATIENCE,
     Ratio,
     duration,
     geometric_mean,
@@ -89,7 +90,7 @@ def _compare(workers: dict[str, Worker], case: Case, options: Any) -> dict[str, 
             peers[peer] = _measure(workers[peer], peer, case, limit)
         except TimeoutError:
             continue
-        limit = min(limit, max(5, peers[peer].fit))  # the next matters only if it is faster
+        limit = min(limit, max(PATIENCE, peers[peer].fit))  # the next matters only if it is faster
     if case == Case(case.data):  # a peer that another outran here sits out the set's other cases
         _contenders[case.data] = tuple(peers)
     if not peers:
@@ -110,10 +111,13 @@ def _compare(workers: dict[str, Worker], case: Case, options: Any) -> dict[str, 
         name: Ratio(min(getattr(peer, name) for peer in peers.values()) / getattr(ours, name))
         for name in ("fit", "predict", "one_row")
     }
+    if PEERS[0] not in peers:  # it is the quicker at batches, so the other would flatter us
+        del ratios["predict"]
     difference = min(_difference(case, ours.answers, peer.answers) for peer in peers.values())
     row(
         *case, duration(ours.fit), min(peers, key=lambda peer: peers[peer].fit), ratios["fit"],
-        duration(ours.predict), ratios["predict"], duration(ours.one_row), ratios["one_row"],
+        duration(ours.predict), ratios.get("predict", ""),
+        duration(ours.one_row), ratios["one_row"],
         f"{difference:.4f}" + (" DISAGREE" if difference > 0.01 else ""),
     )  # fmt: skip
     return ratios if difference <= 0.01 else {}

@@ -11,7 +11,7 @@ X_train, X_test, y_train, y_test = train_test_split(X / 16, y, stratify=y, rando
 grid = {"C": 2.0 ** np.arange(-5, 16, 2), "gamma": 2.0 ** np.arange(-15, 4, 2)}
 
 print(f"Digits: {len(X_train)} training rows, 110 candidates, 5 folds.")
-print("The first run after an install also compiles the solver, for about half a minute.")
+print("The first run after an install also compiles the solver, for about 20 seconds.")
 search = km.GridSearch(km.SVC(), grid, cv=5, verbose=True).fit(X_train, y_train)
 
 print("Chosen:", ", ".join(f"{name}={value:g}" for name, value in search.best_params_.items()))

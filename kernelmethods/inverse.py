@@ -94,6 +94,11 @@ def invert(
         check_number("regularizer", regularizer, at_least=0)
     grid = None if grid is None else _vector("grid", grid)
     matrix = _matrix(A, points, grid)
+    if np.shape(y)[:1] != matrix.shape[:1]:
+        raise ValueError(
+            f"y needs one value for each of the {len(matrix)} points (rows of A); "
+            f"got shape {np.shape(y)}."
+        )
     y, size = check_targets(y, len(matrix)), matrix.shape[1]
     check_number(
         "order", order, at_least=0, at_most=8 if zero_ends else min(8, size - 1), whole=True

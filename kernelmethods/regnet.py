@@ -23,9 +23,10 @@ from kernelmethods.base.validation import (
     seed_of,
     unchanged_on_error,
 )
+from kernelmethods.kernel_algebra import Kernel, is_traced
 from kernelmethods.kernel_groups import jobs_by_kernel
 from kernelmethods.machine import KernelMachine, parameters
-from kernelmethods.ridge.differentiable import leave_one_out_loss
+from kernelmethods.ridge.differentiable import traced_loss
 from kernelmethods.ridge.leave_one_out import CRITERIA
 from kernelmethods.ridge.methods import SOLVERS, Settings
 from kernelmethods.ridge.network import Network
@@ -124,7 +125,7 @@ class _Network(KernelMachine):
         self.n_iter_, self.residual_ = network.fit.iterations, network.fit.residual
         self.center_indices_ = network.fit.rows if network.method == "nystrom" else None
         errors = network.errors
-        self.alpha_errors_ = errors if errors is None or per_target else errors.mean(axis=1)
+        self.alpha_errors_: Any = errors if errors is None or per_target else errors.mean(axis=1)
 
     def _by_output(self, values: Floats) -> Any:
         """Drops the last axis, that of the outputs, if y had none."""
@@ -286,3 +287,27 @@ class RegularizationNetworkClassifier(ClassifierMixin, _Network):
     def loo_decisions_(self) -> Floats:
         """The decisions behind `loo_predictions_`."""
         return self._decisions(self._fitted.held_out_values().T)
+
+
+def leave_one_out_loss(
+    kernel: Kernel,
+    alpha: Any,
+    X: Data,
+    y: Data,
+    sample_weight: Data = None,
+    fit_intercept: bool = True,
+) -> Any:
+    """The weighted mean squared leave-one-out error of a network, averaged over the targets.
+
+    Under `jit`, `grad` or `vmap` it follows the caller's precision and inverts K + alpha I, so
+    alpha must be well above that precision's rounding of K.
+    """
+    if not isinstance(kernel, Kernel) or np.ndim(alpha):
+        raise ValueError(
+            f"The loss takes a Kernel, such as RBF(gamma=0.1), and one alpha; got {kernel!r} and "
+            f"alpha={alpha!r}."
+        )
+    if is_traced(kernel, alpha, X, y, sample_weight):
+        return traced_loss(kernel, alpha, X, y, sample_weight, fit_intercept)
+    network = RegularizationNetwork(kernel, alpha=[float(alpha)], fit_intercept=fit_intercept)
+    return float(network.fit(X, y, sample_weight).alpha_errors_[0])

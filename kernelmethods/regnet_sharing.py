@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelmethods.base.errors import BudgetError
+from kernelmethods.base.errors import BudgetError, ConvergenceError
 from kernelmethods.base.sharing import Job, Outcome, Task
 from kernelmethods.base.types import Floats
 from kernelmethods.base.validation import take_rows
@@ -76,7 +76,7 @@ def _leave_one_out(task: Task, group: KernelGroup) -> list[Floats]:
     problem, coded = _problem(group, group.weights), model._coded(group.targets)
     alphas, which = np.unique([float(cell.model.alpha) for cell in cells], return_inverse=True)
     path = residual_path(factorise(problem, alphas, model._settings()), alphas)
-    residuals = np.concatenate([values / slack[..., None] for values, slack, _ in path], axis=1)
+    residuals = np.concatenate([values / slack[..., None] for values, slack in path], axis=1)
     rows = np.array([task.folds[cell.fold].test[0] for cell in cells])
     places = problem.rows.searchsorted(rows)
     return list((coded[rows] - residuals[places, which] / problem.roots[places, None])[:, None])
@@ -92,7 +92,8 @@ def _one_fold(task: Task, group: KernelGroup) -> list[Floats | ValueError]:
     )
     method = choose_method(problem, settings)
     if method != "cg" and len(cells) > (_FITS_PER_PATH if method == "cholesky" else 1):
-        with contextlib.suppress(BudgetError):  # one at a time takes less memory
+        # One at a time takes less memory, and fails only the alphas that are at fault.
+        with contextlib.suppress(BudgetError, ConvergenceError):
             system = factorise(problem, alphas, settings)
             path = system.fit(alphas.repeat(outputs), np.tile(np.arange(outputs), len(alphas)))
             return list(np.split(path.expansion(queries), len(alphas), axis=1))

@@ -120,7 +120,7 @@ def test_no_noise_and_no_signal(rule, rng):
 @pytest.mark.parametrize(
     ("A", "options", "message"),
     [
-        (np.ones((4, 2)), {}, "inconsistent"),
+        (np.ones((4, 2)), {}, "each of the 4 points"),
         (np.full((3, 2), np.nan), {}, "NaN"),
         (np.eye(3), {}, "cannot estimate the noise"),
         (np.eye(3), {"regularizer": -1}, "at least 0"),

@@ -66,6 +66,7 @@ def test_scikit_learn_contract(estimator, check):
     check(estimator)
 
 
+jitted_loss = jax.jit(leave_one_out_loss, static_argnums=5)
 KERNELS = [km.RBF(0.4), km.Linear(), km.Linear(2), km.Polynomial(2, 1, 1), km.Sigmoid(0.6, -0.5)]
 
 
@@ -87,9 +88,10 @@ def test_every_shortcut_equals_the_long_way(kernel, alpha, intercept, rng):
     assert_allclose(model.loo_predictions_, held_out, atol=1e-8)
     assert_allclose(model.predict(queries), new @ Y, atol=1e-9)  # the diagnostics changed nothing
     loss = np.average((Y - held_out)[:, 0] ** 2, weights=weights)
-    assert_allclose(
-        leave_one_out_loss(kernel, model.alpha_, X, Y, weights, intercept), loss, rtol=1e-8
-    )
+    arguments = kernel, model.alpha_, X, Y, weights, intercept
+    with jax.enable_x64(True):
+        traced = float(jitted_loss(*arguments))
+    assert_allclose([leave_one_out_loss(*arguments), traced], loss, rtol=1e-8)
     if not isinstance(kernel, km.Sigmoid):
         assert_allclose(model.leverage(X) * weights / weights.mean(), hat.diagonal(), atol=1e-8)
 
@@ -183,6 +185,53 @@ def test_leave_one_out_at_alpha_zero_with_and_without_repeated_rows(rng):
         assert_allclose(
             model.fit(X, Y).loo_predictions_, refits(model, X, Y, np.ones(20)), atol=1e-8
         )
+
+
+@pytest.mark.parametrize(("entry", "alpha"), [(1, 0), (1e3, 1e-12), (1e4, 1e-6), (1e6, 1)])
+@pytest.mark.parametrize("alone", [True, False])
+def test_primal_leave_one_out_of_a_row_with_leverage_near_one(alone, entry, alpha, rng):
+    X, Y, _ = data(rng)
+    X = np.c_[X, np.r_[entry, rng.normal(size=39) * (not alone)]]
+    model = Network("linear", alpha=alpha)
+    assert_allclose(model.fit(X, Y).loo_predictions_, refits(model, X, Y, np.ones(40)), rtol=1e-3)
+
+
+@pytest.mark.parametrize("alpha", [0, 1e-12, 1e-8])
+def test_leave_one_out_with_every_row_a_centre_at_a_tiny_alpha(alpha, rng):
+    X, Y, _ = data(rng)
+    exact, full = (Network(alpha=alpha, n_centers=m).fit(X, Y) for m in (None, 40))
+    assert_allclose(full.loo_predictions_, exact.loo_predictions_, atol=1e-6)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize(("centres", "alpha"), [(30, 1e-4), (30, 1e-8), (200, 1e-12)])
+def test_error_bars_with_centres_have_the_size_of_the_errors(centres, alpha, intercept, rng):
+    X = rng.normal(size=(1500, 4))
+    y = np.sin(X[:, 0]) + 0.1 * rng.normal(size=1500)
+    model = Network(alpha=alpha, n_centers=centres, fit_intercept=intercept).fit(X[:500], y[:500])
+    mean, std = model.predict(X[500:], return_std=True)
+    assert 0.4 < np.median(abs(mean - y[500:]) / std) < 0.9  # 0.67 for normal errors
+    assert_allclose(model.leverage(X[:500]), model.leverages_, atol=1e-5)
+    assert model.leverage([[30, 0, 0, 0]]) > model.leverage_threshold_
+
+
+@pytest.mark.parametrize("params", [{}, {"n_centers": 30}, {"alpha": [0.1, 1]}], ids=str)
+def test_a_feature_that_would_drown_the_others_is_refused(params, rng):
+    X = rng.normal(size=(40, 60)) * np.r_[np.ones(59), 1e8]
+    with pytest.raises(ConvergenceError, match=r"lost in float64's rounding.*Scale the features"):
+        Network("linear", **params).fit(X, X[:, 0])
+
+
+def test_the_loss_with_an_offset_a_zero_weight_and_bad_input(rng):
+    X, Y, weights = data(rng)
+    weights[0] = 0
+    for kernel, alpha, shift in (km.Linear(), 1e-3, 1e6), (km.RBF(), 0.0, 0):
+        with jax.enable_x64(True):
+            traced = float(jitted_loss(kernel, alpha, X + shift, Y, weights, True))
+        assert_allclose(traced, leave_one_out_loss(kernel, alpha, X, Y, weights), rtol=1e-6)
+    for kernel, alpha, message in ("rbf", 1, "takes a Kernel"), (km.RBF(), -1, "alpha must be"):
+        with pytest.raises(ValueError, match=message):
+            leave_one_out_loss(kernel, alpha, X, Y)
 
 
 def test_more_targets_than_rows(rng):

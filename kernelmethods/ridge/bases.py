@@ -9,7 +9,7 @@ from scipy.linalg import blas, solve_triangular
 from kernelmethods.base.types import Data, Floats, Indices
 from kernelmethods.expansion import LinearExpansion, less_origin
 from kernelmethods.ridge.low_rank import pivoted_cholesky
-from kernelmethods.ridge.problem import EPS, Fit, Problem
+from kernelmethods.ridge.problem import EPS, Fit, Problem, check_resolved
 
 
 class Basis(abc.ABC):
@@ -82,6 +82,9 @@ class CentreBasis(Basis):
                 f"n_centers needs a positive semidefinite kernel, and {problem.kernel!r} is "
                 "indefinite on this data. Choose another kernel, or leave n_centers out."
             )
+        if factor.shape[1] < len(centres):
+            weighted = scale * problem.weights.mean()
+            check_resolved(alpha, 1e-11 * weighted, weighted)
         if not factor.size:  # the kernel is zero, and any basis will do
             factor = np.ones((1, 1))
         self.size = factor.shape[1]

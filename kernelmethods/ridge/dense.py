@@ -8,7 +8,7 @@ from kernelmethods.base.memory import budget_entries
 from kernelmethods.base.parallel import parallel_map
 from kernelmethods.base.types import Data, Floats, Indices
 from kernelmethods.gram import row_blocks
-from kernelmethods.ridge.problem import EPS, Fit, Problem, Residuals, System
+from kernelmethods.ridge.problem import EPS, Fit, Problem, Residuals, System, check_resolved
 
 _STRIP = 256
 
@@ -142,12 +142,15 @@ class Spectral(DenseSystem):
         return np.divide(1, shifted, out=np.zeros_like(shifted), where=abs(shifted) > cutoff)
 
     def fit(self, alphas: Floats, targets: Indices | slice) -> Fit:
-        c = self.vectors @ (self._gains(alphas) * self.along_targets[:, targets])
+        gains = self._gains(alphas)
+        for alpha in alphas[~gains.all(axis=0)]:
+            check_resolved(alpha, self.floor, abs(self.problem.diagonal).max())
+        c = self.vectors @ (gains * self.along_targets[:, targets])
         return self._fit_from(c, targets)
 
     def residuals(self, alphas: Floats) -> Residuals:
         gains = self._gains(alphas)
-        values, slack, _ = self._residuals_from(*self._filtered(gains), alphas)
+        values, slack = self._residuals_from(*self._filtered(gains), alphas)
         if (gains == 0).any():  # what is left out stays in the residual whole
             left_values, left_slack = self._filtered(1.0 * (gains == 0))
             touched = left_slack > 1e-12

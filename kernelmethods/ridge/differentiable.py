@@ -1,43 +1,29 @@
 """The leave-one-out loss as a JAX function, for learning a kernel's parameters by gradient."""
 
-import contextlib
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from kernelmethods import tiles
 from kernelmethods.base.types import Data
-from kernelmethods.kernel_algebra import is_traced
-from kernelmethods.kernels import Kernel
+from kernelmethods.kernels import Kernel, Linear
 
 
-def leave_one_out_loss(
-    kernel: Kernel,
-    alpha: Any,
-    X: Data,
-    y: Data,
-    sample_weight: Data = None,
-    fit_intercept: bool = True,
+def traced_loss(
+    kernel: Kernel, alpha: Any, X: Data, y: Data, weights: Data, intercept: bool
 ) -> Any:
-    """The weighted mean squared leave-one-out error of a network, averaged over the targets.
-
-    Under `jit`, `grad` or `vmap` it follows the caller's precision; use `jax.enable_x64(True)` for
-    a small alpha. Called directly, it returns a float64 number.
-    """
-    traced = is_traced(kernel, alpha, X, y, sample_weight)
-    with contextlib.nullcontext() if traced else tiles.float64():
-        K = jnp.asarray(kernel(X))
-        weights = np.ones(len(K)) if sample_weight is None else sample_weight
-        y, weights, alpha = (jnp.asarray(a, K.dtype) for a in (y, weights, alpha))
-        if y.shape[:1] != K.shape[:1] or weights.shape != K.shape[:1] or alpha.ndim:
-            raise ValueError(
-                f"y and sample_weight need one entry for each of the {len(K)} rows, and alpha is "
-                f"one number; got shapes {y.shape}, {weights.shape} and {alpha.shape}."
-            )
-        loss = _loss(K, alpha, y.reshape(len(K), -1), weights, fit_intercept)
-    return loss if traced else float(loss)
+    if intercept and type(kernel) is Linear and isinstance(X, np.ndarray | jax.Array):
+        X = X - X.mean(axis=0, keepdims=True)  # far from zero, inner products would round
+    K = jnp.asarray(kernel(X))
+    weights = np.ones(len(K)) if weights is None else weights
+    y, weights, alpha = (jnp.asarray(a, K.dtype) for a in (y, weights, alpha))
+    if y.shape[:1] != K.shape[:1] or weights.shape != K.shape[:1] or len(K) < 2:
+        raise ValueError(
+            f"X needs at least 2 rows, and y and sample_weight an entry for each; got {len(K)} "
+            f"rows and shapes {y.shape} and {weights.shape}."
+        )
+    return _loss(K, alpha, y.reshape(len(K), -1), weights, intercept)
 
 
 @jax.jit(static_argnums=4)
@@ -45,7 +31,9 @@ def _loss(K: jax.Array, alpha: jax.Array, y: jax.Array, weights: jax.Array, inte
     """With G the inverse of the plain system's matrix, the weighted residual is (G y)ᵢ / Gᵢᵢ."""
     with jax.default_matmul_precision("highest"):
         roots = jnp.sqrt(weights)
-        G = jnp.linalg.inv(jnp.outer(roots, roots) * K + alpha * jnp.eye(len(K), dtype=K.dtype))
+        G = jnp.linalg.inv(
+            jnp.outer(roots, roots) * K + jnp.diag(jnp.where(weights > 0, alpha, 1.0))
+        )
         if intercept:
             pulled, y = G @ roots, y - y.mean(axis=0, keepdims=True)
             G = G - jnp.outer(pulled, pulled) / (roots @ pulled)

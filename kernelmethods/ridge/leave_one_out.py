@@ -29,7 +29,7 @@ def residual_path(system: System, alphas: Floats) -> Iterator[Residuals]:
 def path_errors(system: System, alphas: Floats, criterion: str) -> Floats:
     """(alphas, targets): the weighted mean squared error. GCV gives all rows the mean leverage."""
     errors = []
-    for values, slack, _ in residual_path(system, alphas):
+    for values, slack in residual_path(system, alphas):
         slack = slack.mean(axis=0, keepdims=True) if criterion == "gcv" else slack
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             errors.append(((values / slack[..., None]) ** 2).sum(axis=0))
@@ -67,7 +67,7 @@ class Diagnostics:
         self.residuals = values / slack / problem.roots[:, None]
 
         noise = self.nuggets[self.which] / problem.weights[:, None]
-        variances = noise / abs(slack) + np.reshape(found.unexplained, (-1, 1))
+        variances = noise / abs(slack)
         self.scores = np.sort(abs(self.residuals) / np.sqrt(variances), axis=0)
         self.amplitude = np.sqrt((self.scores**2).mean(axis=0))
         self.noise_variance = self.nuggets[self.which] / problem.weights.mean()

@@ -1,10 +1,12 @@
 """A fitted network: its function at once, and leave-one-out results when first asked for."""
 
+import contextlib
 import threading
 from typing import Any
 
 import numpy as np
 
+from kernelmethods.base.parallel import one_blas_thread
 from kernelmethods.base.types import Data, Floats
 from kernelmethods.base.validation import take_rows
 from kernelmethods.kernel_choice import FittedKernel
@@ -12,6 +14,8 @@ from kernelmethods.ridge.leave_one_out import Diagnostics, best_alpha, path_erro
 from kernelmethods.ridge.methods import Settings, choose_method, factorise, solve
 from kernelmethods.ridge.problem import Problem, System
 
+# NumPy and SciPy each bring a BLAS, whose idle threads spin in the other's way between short calls.
+_SMALL = 1300
 _first_use = threading.RLock()
 
 
@@ -49,12 +53,14 @@ class Network:
             )
         problem = self._problem()
         self.method = choose_method(problem, self.settings)
-        system = factorise(problem, alphas, self.settings)
-        self.errors = path_errors(system, alphas, criterion)
-        columns = self.errors.T if per_target else [self.errors.mean(axis=1)]
-        self.alphas = np.resize([best_alpha(alphas, column) for column in columns], self.y.shape[1])
-        self.fit = system.fit(self.alphas, slice(None))
-        self._diagnose(system)
+        with one_blas_thread() if len(problem) <= _SMALL else contextlib.nullcontext():
+            system = factorise(problem, alphas, self.settings)
+            self.errors = path_errors(system, alphas, criterion)
+            columns = self.errors.T if per_target else [self.errors.mean(axis=1)]
+            best = [best_alpha(alphas, column) for column in columns]
+            self.alphas = np.resize(best, self.y.shape[1])
+            self.fit = system.fit(self.alphas, slice(None))
+            self._diagnose(system)
 
     def _diagnose(self, system: System) -> Diagnostics:
         self._diagnostics = Diagnostics(system, self.alphas)

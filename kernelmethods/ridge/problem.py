@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernelmethods.base.errors import ConvergenceError
 from kernelmethods.base.types import Data, Floats, Indices
 from kernelmethods.base.validation import take_rows
 from kernelmethods.expansion import Expansion, centred_if_linear, expansion_of, less_origin
@@ -21,6 +22,7 @@ from kernelmethods.kernel_choice import FittedKernel
 from kernelmethods.kernels import Kernel
 
 EPS = float(np.finfo(np.float64).eps)
+_DELIBERATE_ALPHA = 1e-6
 
 
 class Problem:
@@ -93,7 +95,16 @@ class Residuals(NamedTuple):
 
     values: Floats  # (rows, alphas, targets), times √weight
     slack: Floats  # (rows, alphas): 1 - leverage
-    unexplained: Floats | float = 0.0  # (rows,): the part of k(x, x) that the model's basis lacks
+
+
+def check_resolved(alpha: float, floor: float, scale: float) -> None:
+    """A tiny alpha asks for least squares. Any other must not vanish in the matrix's rounding."""
+    if _DELIBERATE_ALPHA <= alpha <= floor:
+        raise ConvergenceError(
+            f"alpha={alpha:g} is lost in float64's rounding, because the weighted kernel's values "
+            f"reach {scale:.3g}, and the fit would miss all but the largest features. Scale the "
+            "features (StandardScaler), lower gamma or the degree, or even out the weights."
+        )
 
 
 class System(abc.ABC):

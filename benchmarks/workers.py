@@ -1,9 +1,12 @@
 """A process for each library, so that a slow one can be stopped and memory told apart."""
 
+import contextlib
 import multiprocessing
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
+
+import psutil
 
 
 class Worker:
@@ -31,6 +34,9 @@ class Worker:
 
     def close(self) -> None:
         if self._process is not None:
+            for child in psutil.Process(self._process.pid).children(recursive=True):
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    child.kill()  # joblib's workers would idle on for minutes
             self._process.kill()
             self._process.join()
             self._process = None

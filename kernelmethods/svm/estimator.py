@@ -145,7 +145,7 @@ class SVM(KernelMachine):
             report = solver.on_progress = _reporter(progress, sizes[index])
             start = None if starts is None else Start(starts[:, [index]].toarray()[dual.rows, 0])
             machine = self._train(solver, dual, penalties[dual.rows], start)
-            report(1.0, machine.gap)
+            report(1.0)
             return machine
 
         order = sorted(range(len(duals)), key=lambda index: -sizes[index])
@@ -154,10 +154,12 @@ class SVM(KernelMachine):
             solved = dict(zip(order, parallel_map(solve, order, threads), strict=True))
         return [solved[index] for index in range(len(duals))]
 
+    def _largest_cache(self, duals: list[Dual]) -> int:
+        return min(self._settings().cache_entries, max(len(dual.rows) for dual in duals) ** 2)
+
     def _concurrent_duals(self, duals: list[Dual]) -> int:
         """How many caches fit the memory budget together."""
-        largest = max(len(dual.rows) for dual in duals) ** 2
-        return budget_entries() // max(1, min(self._settings().cache_entries, largest))
+        return budget_entries() // max(1, self._largest_cache(duals))
 
     def _solves_repeatedly(self) -> bool:
         return False
@@ -202,10 +204,10 @@ class SVM(KernelMachine):
         return type(self.dual_coef_)(coef) if sparse.issparse(self.dual_coef_) else coef
 
 
-def _reporter(progress: Progress, size: int) -> Callable[[float, float], None]:
+def _reporter(progress: Progress, size: int) -> Callable[[float], None]:
     reported = 0.0
 
-    def report(done: float, gap: float) -> None:
+    def report(done: float) -> None:
         nonlocal reported
         progress.advance(size * max(0.0, done - reported))
         reported = max(reported, done)

@@ -40,9 +40,8 @@ def jobs_of(task: Task, group: KernelGroup) -> list[Job]:
         else:  # a missing class changes the pairs
             jobs += refit_cells(task, cells)
     duals = model._duals(targets, weights)
-    entries = min(model._settings().cache_entries, max(len(dual.rows) for dual in duals) ** 2)
     run = functools.partial(_run, task, group, duals, chains)
-    return [Job(run, entries), *jobs] if chains else jobs
+    return [Job(run, model._largest_cache(duals)), *jobs] if chains else jobs
 
 
 def _run(

@@ -99,7 +99,7 @@ class Solver:
     def __init__(self, gram: Gram, settings: Settings, repeated: bool = False) -> None:
         self.gram, self.settings = gram, settings
         self.lengths = np.sqrt(abs(gram.diagonal[gram.columns]))
-        self.on_progress: Callable[[float, float], None] | None = None  # (share done, gap)
+        self.on_progress: Callable[[float], None] | None = None  # gets the share done
         self._room = max(settings.cache_entries, _SMALLEST_CACHE)
         size = len(gram.columns)
         costly = gram.entry_cost >= _COSTLY_ENTRY and size**2 <= 3 * self._room
@@ -248,7 +248,7 @@ class Solver:
             goal = max(self._tol, 1e-300)
             known = goal < gap < self._peak_gap
             done = math.log(self._peak_gap / gap) / math.log(self._peak_gap / goal) if known else 0
-            self.on_progress(done, gap)
+            self.on_progress(done)
 
 
 class _Part:

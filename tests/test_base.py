@@ -8,11 +8,13 @@ import typing
 
 import numpy as np
 import pytest
+from numba.core.registry import CPUDispatcher
 from numba.extending import is_jitted
 
 import kernelmethods as km
 from kernelmethods.base import parallel, progress
 from kernelmethods.base.parallel import core_count, parallel_map, stop_if_asked
+from kernelmethods.base.simd import compiled
 
 
 def test_importing_the_package_loads_nothing_heavy():
@@ -52,6 +54,27 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_model_as_it_was(classes, rng):
         model.set_params(C=1e4).fit(X, y)  # it would take hours
     assert model.shape_fit_ == (50, 10)
     assert model.fit(X[:60], y[:60]).shape_fit_ == (60, 10)
+
+
+def _twice(x):
+    return 2 * x
+
+
+def test_ctrl_c_never_lands_inside_the_compiler(monkeypatch):
+    threads = []
+
+    def compile_under_fire(self, signature, compile=CPUDispatcher.compile):
+        threads.append(threading.current_thread())
+        if len(threads) == 1:
+            _thread.interrupt_main()
+        return compile(self, signature)
+
+    monkeypatch.setattr(CPUDispatcher, "compile", compile_under_fire)
+    twice = compiled(_twice)
+    with pytest.raises(KeyboardInterrupt):
+        twice(1)
+    assert twice(2) == 4
+    assert threading.main_thread() not in threads
 
 
 def test_compiled_functions_hand_back_numbers_only():

@@ -5,9 +5,12 @@ cannot keep a block of sums in registers or track an argmax, and the inner loops
 Arithmetic operators work lane by lane, and a number stands for sixteen copies of itself.
 """
 
+import functools
 import math
 import operator
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias
 
 import numba
@@ -19,10 +22,29 @@ from numba.extending import intrinsic, models, overload, register_jitable, regis
 LANES = 16
 Lanes: TypeAlias = Any
 
-# Python calls `compiled` functions, which are cached on disk and release the GIL. They return only
-# numbers and write arrays into their arguments: to hand back an array or a named tuple, numba runs
-# Python code unchecked, and a Ctrl-C that lands there crashes the process.
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """For functions that Python calls. They are cached on disk and release the GIL.
+
+    They return only numbers and write arrays into their arguments: to hand back an array or a named
+    tuple, numba runs Python code unchecked, and a Ctrl-C that lands there crashes the process.
+    """
+    jit = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    dispatcher = jit(function)
+    dispatcher.compile = functools.partial(_off_the_main_thread, dispatcher.compile)
+    return dispatcher
+
+
+def _off_the_main_thread(compile: Callable[[Any], Any], signature: Any) -> Any:
+    """Ctrl-C lands in the main thread, and LLVM's callbacks would lose it and spoil the code."""
+    if threading.current_thread() is not threading.main_thread():
+        return compile(signature)
+    executor = ThreadPoolExecutor(1)
+    compiling = executor.submit(compile, signature)
+    executor.shutdown(wait=False)
+    return compiling.result()
+
+
 # Only compiled code may call these.
 internal = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 inlined = numba.njit(

@@ -13,7 +13,10 @@ _EXPORTS = {
     "svm": ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"),
     "regnet": ("RegularizationNetwork", "RegularizationNetworkClassifier"),
     "inverse": ("invert",),
-    "selection": ("cross_validate", "GridSearch"),
+    "selection": (
+        "cross_validate", "permutation_test", "GridSearch", "RandomSearch", "GeneticSearch",
+        "AnnealingSearch", "GradientSearch", "ForwardSelection", "tune",
+    ),
 }  # fmt: skip
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = list(_HOMES)

@@ -132,7 +132,7 @@ def gram_of(kernel: FittedKernel, X: Data) -> Gram:
         block = functools.partial(_call_on_rows, kernel, X, threading.Lock())
         return BlockGram(block, diagonal_of(kernel, X))
     matrix = _symmetric(call_kernel(kernel, X, X) if callable(kernel) else X)
-    return BlockGram(functools.partial(_look_up, matrix), matrix.diagonal())
+    return BlockGram(functools.partial(look_up, matrix), matrix.diagonal())
 
 
 def _call_on_rows(kernel: Any, X: Data, lock: Any, rows: Indices, columns: Indices) -> Floats:
@@ -190,7 +190,7 @@ def _skew_and_scale(matrix: Floats) -> tuple[float, float]:
     return skew, scale
 
 
-def _look_up(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
+def look_up(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
     out = np.empty((len(rows), len(columns)))
     _copy_block(matrix, rows, columns, out)
     return out

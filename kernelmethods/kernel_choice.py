@@ -33,11 +33,15 @@ def is_precomputed(kernel: Any) -> bool:
     return isinstance(kernel, str) and kernel == "precomputed"
 
 
+def reads_gamma(kernel: Any) -> bool:
+    return isinstance(kernel, str) and kernel in NAMED and "gamma" in NAMED[kernel][1]
+
+
 def is_function(kernel: Any) -> bool:
     return callable(kernel) and not isinstance(kernel, Kernel)
 
 
-def may_be_indefinite(kernel: FittedKernel) -> bool:
+def may_be_indefinite(kernel: KernelLike) -> bool:
     return isinstance(kernel, Kernel) and kernel.may_be_indefinite()
 
 
@@ -47,7 +51,7 @@ def choose_kernel(kernel: KernelLike, X: Matrix, weights: Floats, **params: Any)
         _check_nothing_is_ignored(kernel, params)
         kernel.check(X.shape[1])
         return kernel
-    _check_params(**params)
+    check_kernel_params(**params)
     if is_precomputed(kernel):
         return "precomputed"
     if callable(kernel) and not isinstance(kernel, type):
@@ -57,13 +61,17 @@ def choose_kernel(kernel: KernelLike, X: Matrix, weights: Floats, **params: Any)
             f"kernel must be a Kernel such as RBF(gamma=0.1), a function f(X, Y), or one of "
             f"{', '.join(map(repr, [*NAMED, 'precomputed']))}; got kernel={kernel!r}."
         )
-    kind, reads = NAMED[kernel]
-    if "gamma" in reads and isinstance(params["gamma"], str):
+    if reads_gamma(kernel) and isinstance(params["gamma"], str):
         params["gamma"] = _gamma_by_rule(params["gamma"], kernel, X, weights)
-    chosen = kind(**{name: params[name] for name in reads})
+    chosen = named_kernel(kernel, params)
     if np.ndim(params["gamma"]):
         chosen.check(X.shape[1])
     return chosen
+
+
+def named_kernel(name: str, params: dict[str, Any]) -> Kernel:
+    kind, reads = NAMED[name]
+    return kind(**{read: params[read] for read in reads})
 
 
 def _check_nothing_is_ignored(kernel: Kernel, params: dict[str, Any]) -> None:
@@ -75,7 +83,7 @@ def _check_nothing_is_ignored(kernel: Kernel, params: dict[str, Any]) -> None:
             )
 
 
-def _check_params(gamma: Any, degree: Any, coef0: Any) -> None:
+def check_kernel_params(gamma: Any, degree: Any, coef0: Any) -> None:
     check_number("degree", degree, at_least=0, whole=True)
     check_number("coef0", coef0)
     if isinstance(gamma, str):

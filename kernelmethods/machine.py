@@ -1,9 +1,10 @@
 """What every kernel machine does alike: its kernel's parameters, its input, and its function."""
 
 import abc
+import contextlib
 import dataclasses
-import inspect
-from typing import Any, Self, TypeVar, dataclass_transform
+from collections.abc import Hashable, Sequence
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from kernelmethods.base.classes import Targets, class_weights
+from kernelmethods.base.parameters import parameters
 from kernelmethods.base.sharing import Task, variant_of
 from kernelmethods.base.types import Data, Floats
 from kernelmethods.base.validation import check_features, row_count
@@ -20,31 +22,17 @@ from kernelmethods.kernel_choice import (
     DEFAULTS,
     FittedKernel,
     KernelLike,
+    check_kernel_params,
     choose_kernel,
     is_function,
     is_precomputed,
+    may_be_indefinite,
+    named_kernel,
 )
+from kernelmethods.kernel_sharing import key_of
 from kernelmethods.kernels import Kernel
 
-Estimator = TypeVar("Estimator")
 _RESPONSES = {"predict": "_labels", "decision_function": "_decisions"}
-_HEADING = "Parameters\n----------\n"
-
-
-@dataclass_transform(eq_default=False)
-def parameters(cls: type[Estimator]) -> type[Estimator]:
-    """Makes `__init__` from the fields, so that each parameter is declared and described once.
-
-    The class's docstring, which ends with its own parameters, gains those of its bases.
-    """
-    docs = (
-        inspect.cleandoc(base.__doc__ or "")
-        for base in cls.__mro__[1:]
-        if base.__module__.startswith(__package__)
-    )
-    described = next((doc.partition(_HEADING)[2] for doc in docs if _HEADING in doc), "")
-    cls.__doc__ = f"{inspect.cleandoc(cls.__doc__ or '')}\n{described}"
-    return dataclasses.dataclass(eq=False, repr=False)(cls)
 
 
 @parameters
@@ -126,19 +114,36 @@ class KernelMachine(BaseEstimator, abc.ABC):
     def _adopt(self, targets: Targets) -> None:
         """Keeps what it takes to turn values of the function into answers."""
 
-    def _can_share(self, task: Task) -> bool:
-        return all(hasattr(self, _RESPONSES.get(str(name), "")) for name in task.responses)
+    def _sharing_key(self, task: Task, set_up: Sequence[str]) -> Hashable | None:
+        """A user's function may depend on the rows that it is given, so it sees each fold's."""
+        known = all(hasattr(self, _RESPONSES.get(str(name), "")) for name in task.responses)
+        return key_of(self, set_up) if known and not is_function(self.kernel) else None
 
     def _respond(self, task: Task, targets: Targets, blocks: list[Floats]) -> list[Any]:
         """A task's responses, from the function's values (outputs, rows) on blocks of rows."""
         model = variant_of(self, {})
         model._adopt(targets)
         methods = [getattr(model, _RESPONSES[str(name)]) for name in task.responses]
+        if len(blocks) == 1:
+            return [method(blocks[0]) for method in methods]
         return [np.concatenate([method(block) for block in blocks]) for method in methods]
 
+    def _kernel_params(self) -> dict[str, Any]:
+        return {"gamma": self.gamma, "degree": self.degree, "coef0": self.coef0}
+
+    def _check_kernel_params(self) -> None:
+        check_kernel_params(**self._kernel_params())
+
     def _choose_kernel(self, X: Data, weights: Floats) -> FittedKernel:
-        params = {"gamma": self.gamma, "degree": self.degree, "coef0": self.coef0}
-        return choose_kernel(self.kernel, X, weights, **params)
+        return choose_kernel(self.kernel, X, weights, **self._kernel_params())
+
+    def _may_be_indefinite(self) -> bool:
+        """Known before the data: a width that is taken from it is positive."""
+        params = self._kernel_params() | ({"gamma": 1.0} if isinstance(self.gamma, str) else {})
+        if isinstance(self.kernel, str) and self.kernel in ("poly", "sigmoid"):
+            with contextlib.suppress(ValueError):
+                return may_be_indefinite(named_kernel(self.kernel, params))
+        return may_be_indefinite(self.kernel)
 
     def _evaluate(self, X: Data, finish: Any = np.transpose) -> Any:
         X = self._check_rows(X, fitting=False)

@@ -2,16 +2,18 @@
 
 import abc
 import dataclasses
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from collections.abc import Hashable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from kernelmethods import regnet_sharing
+from kernelmethods import kernel_sharing, regnet_sharing
 from kernelmethods.base.classes import Targets, check_classes
-from kernelmethods.base.sharing import Candidate, Job, Task
+from kernelmethods.base.intervals import Interval, covering_error
+from kernelmethods.base.parameters import parameters
+from kernelmethods.base.sharing import Outcome, Task
 from kernelmethods.base.types import Data, Floats
 from kernelmethods.base.validation import (
     check_choice,
@@ -24,19 +26,13 @@ from kernelmethods.base.validation import (
     unchanged_on_error,
 )
 from kernelmethods.kernel_algebra import Kernel, is_traced
-from kernelmethods.kernel_groups import jobs_by_kernel
-from kernelmethods.machine import KernelMachine, parameters
+from kernelmethods.machine import KernelMachine
 from kernelmethods.ridge.differentiable import traced_loss
 from kernelmethods.ridge.leave_one_out import CRITERIA
 from kernelmethods.ridge.methods import SOLVERS, Settings
 from kernelmethods.ridge.network import Network
 
 __all__ = ["RegularizationNetwork", "RegularizationNetworkClassifier", "leave_one_out_loss"]
-
-
-class Interval(NamedTuple):
-    low: Floats
-    high: Floats
 
 
 @parameters
@@ -179,12 +175,11 @@ class _Network(KernelMachine):
     def _labels(self, values: Floats) -> np.ndarray:
         """Predictions, from the function's values (outputs, rows)."""
 
-    def held_out_jobs(self, task: Task, candidates: Sequence[Candidate]) -> list[Job]:
-        """The sharing protocol, which `cross_validate` and the searches call."""
-        return jobs_by_kernel(self, task, candidates, regnet_sharing.SET_UP, regnet_sharing.jobs_of)
+    def sharing_key(self, task: Task) -> Hashable | None:
+        return None if np.ndim(self.alpha) else self._sharing_key(task, regnet_sharing.SET_UP)
 
-    def _can_share(self, task: Task) -> bool:
-        return super()._can_share(task) and not np.ndim(self.alpha)
+    def held_out(self, task: Task, models: Sequence[Any], folds: range) -> Iterator[Outcome]:
+        return kernel_sharing.held_out(task, models, folds, regnet_sharing.held_out)
 
 
 @parameters
@@ -199,6 +194,10 @@ class RegularizationNetwork(MultiOutputMixin, RegressorMixin, _Network):
 
     _: dataclasses.KW_ONLY
     alpha_per_target: bool = False
+
+    @property
+    def _fits_targets_apart(self) -> bool:
+        return self.alpha_per_target or not np.ndim(self.alpha)
 
     def _check_params(self) -> None:
         super()._check_params()
@@ -227,9 +226,8 @@ class RegularizationNetwork(MultiOutputMixin, RegressorMixin, _Network):
 
     def predict_interval(self, X: Data, level: float = 0.95) -> Interval:
         """Bounds for new observations that hold `level` of the leave-one-out residuals."""
-        check_number("level", level, above=0, at_most=1 - 1e-12)
         X, diagnostics = self._check_rows(X, fitting=False), self._fitted.diagnostics
-        half = self._by_output(diagnostics.score_at(level) * diagnostics.spread(X))
+        half = self._by_output(covering_error(diagnostics.scores, level) * diagnostics.spread(X))
         mean = self._expansion(X, self._labels)
         return Interval(mean - half, mean + half)
 

@@ -1,106 +1,96 @@
 """Held-out answers of networks: one factorisation for a path of alphas, and for leave-one-out."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
 from kernelmethods.base.errors import BudgetError, ConvergenceError
-from kernelmethods.base.sharing import Job, Outcome, Task
-from kernelmethods.base.types import Floats
+from kernelmethods.base.memory import budget_entries
+from kernelmethods.base.parallel import holding, stop_if_asked
+from kernelmethods.base.progress import portion
+from kernelmethods.base.sharing import Outcome
+from kernelmethods.base.types import Floats, Indices
 from kernelmethods.base.validation import take_rows
-from kernelmethods.kernel_groups import KernelGroup, refit_cells
+from kernelmethods.kernel_sharing import Family
 from kernelmethods.ridge.leave_one_out import residual_path
 from kernelmethods.ridge.methods import choose_method, factorise, solve
 from kernelmethods.ridge.problem import Problem
 
-_FITS_PER_PATH = 10  # Cholesky factorisations that cost as much as one for all alphas
+_FITS_PER_PATH = 6  # Cholesky factorisations that cost as much as one for all alphas
 SET_UP = ("class_weight", "fit_intercept", "solver", "tol", "n_centers", "random_state")
 
 
-def jobs_of(task: Task, group: KernelGroup) -> list[Job]:
-    jobs, singles, folds = [], [], group.by_fold()
-    closed_form = len(folds) > 1 and _has_closed_form(group.cells[0].model)
-    for fold, cells in folds.items():
-        if not group.targets.all_present(task.training_weights(fold, group.weights)):
-            jobs += refit_cells(task, cells)
-        elif closed_form and _leaves_one_out(task, fold, group.weights):
-            singles += cells
-        else:
-            jobs.append(_job(_one_fold, task, group._replace(cells=cells)))
-    return [*jobs, _job(_leave_one_out, task, group._replace(cells=singles))] if singles else jobs
+def held_out(family: Family, folds: Indices) -> Iterator[Outcome]:
+    with holding(budget_entries()):  # one at a time: LAPACK has threads of its own
+        return iter(list(_held_out(family, folds)))
 
 
-def _has_closed_form(model: Any) -> bool:
-    """Centres and balanced weights change with the row that is left out."""
-    return model.n_centers is None and not isinstance(getattr(model, "class_weight", None), str)
+def _held_out(family: Family, folds: Indices) -> Iterator[Outcome]:
+    # Centres change with the row that is left out.
+    if family.leaves_rows_out() and family.first.n_centers is None:
+        weighted = family.weights[family.task.test_rows(folds)] > 0
+        if weighted.any():
+            yield from _leave_one_out(family, folds[weighted])
+        folds = folds[~weighted]
+    for fold in folds:
+        stop_if_asked()
+        with portion(1 / len(folds)):
+            found = _one_fold(family, fold)
+        for position, values in enumerate(found):
+            blocks = values if isinstance(values, Exception) else [values.T]
+            yield family.answer(position, [fold], blocks)
 
 
-def _leaves_one_out(task: Task, fold: int, weights: Floats) -> bool:
-    train, test = task.folds[fold]
-    if len(test) != 1 or not weights[test[0]]:
-        return False
-    return bool((np.bincount(np.append(train, test), minlength=len(weights)) == 1).all())
+def _problem(family: Family, weights: Floats) -> Problem:
+    model, targets = family.first, family.targets
+    penalties, coded = model._penalties(targets, weights), model._coded(targets)
+    return Problem(family.kernel(weights), family.X, coded, penalties, model.fit_intercept)
 
 
-def _job(
-    values_of: Callable[[Task, KernelGroup], Sequence[Any]], task: Task, group: KernelGroup
-) -> Job:
-    """`values_of` gives each cell's function on its test rows, or the error that prevents it."""
+def _alphas(family: Family) -> Floats:
+    return np.array([float(model.alpha) for model in family.models])
 
-    def run() -> Iterator[Outcome]:
+
+def _leave_one_out(family: Family, folds: Indices) -> Iterator[Outcome]:
+    problem, rows = _problem(family, family.weights_of_all_folds()), family.task.test_rows(folds)
+    places, coded = problem.rows.searchsorted(rows), family.first._coded(family.targets)[rows]
+
+    def outcomes(positions: Indices) -> list[Outcome]:
+        alphas = _alphas(family)[positions]
+        path = residual_path(factorise(problem, alphas, family.first._settings()), alphas)
+        residuals = np.concatenate([values / slack[..., None] for values, slack in path], axis=1)
+        values = coded[:, None] - residuals[places] / problem.roots[places, None, None]
+        return [family.answer(p, folds, [values[:, a].T]) for a, p in enumerate(positions)]
+
+    everything = np.arange(len(family.models))
+    if len(everything) > 2:
+        with contextlib.suppress(BudgetError, ConvergenceError):
+            yield from outcomes(everything)
+            return
+    for position in everything.tolist():
         try:
-            found = values_of(task, group)
+            yield from outcomes(everything[[position]])
         except ValueError as error:
-            found = [error] * len(group.cells)
-        for (candidate, fold, model), values in zip(group.cells, found, strict=True):
-            failed = isinstance(values, ValueError)
-            yield Outcome(
-                candidate,
-                fold,
-                values if failed else model._respond(task, group.targets, [values.T]),
-            )
-
-    return Job(run)
+            yield family.answer(position, folds, error)
 
 
-def _problem(group: KernelGroup, weights: Floats) -> Problem:
-    model, targets = group.cells[0].model, group.targets
-    penalties = model._penalties(targets, weights)
-    return Problem(group.kernel, group.X, model._coded(targets), penalties, model.fit_intercept)
-
-
-def _leave_one_out(task: Task, group: KernelGroup) -> list[Floats]:
-    cells, model = group.cells, group.cells[0].model
-    problem, coded = _problem(group, group.weights), model._coded(group.targets)
-    alphas, which = np.unique([float(cell.model.alpha) for cell in cells], return_inverse=True)
-    path = residual_path(factorise(problem, alphas, model._settings()), alphas)
-    residuals = np.concatenate([values / slack[..., None] for values, slack in path], axis=1)
-    rows = np.array([task.folds[cell.fold].test[0] for cell in cells])
-    places = problem.rows.searchsorted(rows)
-    return list((coded[rows] - residuals[places, which] / problem.roots[places, None])[:, None])
-
-
-def _one_fold(task: Task, group: KernelGroup) -> list[Floats | ValueError]:
-    cells, (_, fold, model) = group.cells, group.cells[0]
-    problem = _problem(group, task.training_weights(fold, group.weights))
-    settings, queries = model._settings(), take_rows(group.X, task.folds[fold].test)
-    alphas, outputs = (
-        np.array([float(cell.model.alpha) for cell in cells]),
-        problem.targets.shape[1],
-    )
+def _one_fold(family: Family, fold: int) -> list[Floats | Exception]:
+    problem = _problem(family, family.task.training_weights(fold, family.weights))
+    settings, queries = family.first._settings(), take_rows(family.X, family.task.folds[fold].test)
+    alphas, outputs = _alphas(family), problem.targets.shape[1]
     method = choose_method(problem, settings)
-    if method != "cg" and len(cells) > (_FITS_PER_PATH if method == "cholesky" else 1):
+    if method != "cg" and len(alphas) > (_FITS_PER_PATH if method == "cholesky" else 1):
         # One at a time takes less memory, and fails only the alphas that are at fault.
         with contextlib.suppress(BudgetError, ConvergenceError):
             system = factorise(problem, alphas, settings)
             path = system.fit(alphas.repeat(outputs), np.tile(np.arange(outputs), len(alphas)))
             return list(np.split(path.expansion(queries), len(alphas), axis=1))
-    found: list[Floats | ValueError] = []
+    found: list[Floats | Exception] = []
     for alpha in alphas:
+        stop_if_asked()
         try:
             found.append(solve(problem, alpha, settings).expansion(queries))
         except ValueError as error:
-            found.append(error.with_traceback(None))
+            found.append(error)
     return found

@@ -75,3 +75,19 @@ def class_weights(rule: Any, targets: Targets, weights: Floats) -> Floats:
     for label, weight in rule.items():
         check_number(f"class_weight[{label!r}]", weight, at_least=0)
     return np.array([rule.get(label, 1) for label in labels], np.float64)
+
+
+def check_loss(loss: Any, classes: Any) -> Floats:
+    """loss[true, predicted]. A DataFrame is read by its labels, anything else in sorted order."""
+    labels = classes.tolist()
+    if hasattr(loss, "loc") and {*labels} <= {*loss.index} & {*getattr(loss, "columns", ())}:
+        loss = loss.loc[labels, labels]
+    elif hasattr(loss, "loc"):
+        raise ValueError(f"A DataFrame as loss needs a row and a column for each of {labels}.")
+    matrix = np.asarray(loss, np.float64)
+    if matrix.shape != (len(labels),) * 2 or not np.isfinite(matrix).all():
+        raise ValueError(
+            f"loss must be a finite {len(labels)} x {len(labels)} matrix, loss[true, predicted], "
+            f"for the classes {labels}; got {matrix.tolist()}."
+        )
+    return matrix

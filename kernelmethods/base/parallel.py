@@ -3,8 +3,10 @@
 import contextlib
 import contextvars
 import functools
+import math
 import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
@@ -12,12 +14,19 @@ from typing import Any, TypeVar
 import joblib
 from threadpoolctl import ThreadpoolController
 
+from kernelmethods.base.memory import budget_entries
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _stop_signals: contextvars.ContextVar[tuple[list[BaseException], ...]] = contextvars.ContextVar(
     "stop_signals", default=()
 )
+_deadline = contextvars.ContextVar("deadline", default=math.inf)
+
+
+class OutOfTime(BaseException):
+    """Unwinds work that has passed its deadline. It is no failure of that work."""
 
 
 class _Stopped(BaseException):
@@ -38,6 +47,7 @@ class _Pool:
         self.executor = ThreadPoolExecutor(core_count(), thread_name_prefix="kernelmethods")
         self.idle_cores = core_count() - 1
         self.lock = threading.Lock()
+        self.held, self.room = 0, threading.Condition()
         self.blas_users = 0
         self.blas_limit: Any = None
 
@@ -61,6 +71,41 @@ def stop_if_asked() -> None:
     """Long loops call this, so that Ctrl-C or an error in one thread ends the others."""
     if any(_stop_signals.get()):
         raise _Stopped
+    if time.monotonic() > _deadline.get():
+        raise OutOfTime
+
+
+@contextlib.contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """Ends the block quietly at its first `stop_if_asked` after that time."""
+    token = _deadline.set(min(_deadline.get(), time.monotonic() + seconds))
+    try:
+        yield
+    except OutOfTime:
+        pass
+    finally:
+        _deadline.reset(token)
+
+
+@contextlib.contextmanager
+def holding(entries: int) -> Iterator[None]:
+    """Waits until the other threads leave that much of the memory budget. It must not nest."""
+    pool = _pool()
+    with pool.room:
+        while pool.held and pool.held + entries > budget_entries():
+            pool.add_idle(1)
+            try:
+                pool.room.wait(0.05)
+            finally:
+                pool.add_idle(-1)
+            stop_if_asked()
+        pool.held += entries
+    try:
+        yield
+    finally:
+        with pool.room:
+            pool.held -= entries
+            pool.room.notify_all()
 
 
 def parallel_map(

@@ -1,14 +1,19 @@
 """A progress bar that appears only when someone is watching and the work is slow."""
 
+import contextlib
 import contextvars
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any, Self
 
 DELAY_SECONDS = 1.5
 _FORMAT = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
 _inside_a_bar = contextvars.ContextVar("inside_a_bar", default=False)
+_current: contextvars.ContextVar["_Portion | None"] = contextvars.ContextVar(
+    "portion", default=None
+)
 
 
 class Progress:
@@ -23,6 +28,7 @@ class Progress:
     def __enter__(self) -> Self:
         self._visible = not _inside_a_bar.get() and (self._verbose or _someone_is_watching())
         self._token = _inside_a_bar.set(True)
+        self._outer = _current.set(_Portion(self, 1.0, None) if self._visible else None)
         self._started = time.time()
         self.advance(0)
         return self
@@ -54,8 +60,31 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         _inside_a_bar.reset(self._token)
+        _current.reset(self._outer)
         if self._bar is not None:
             self._bar.close()
+
+
+class _Portion:
+    def __init__(self, bar: Progress, size: float, parent: "_Portion | None") -> None:
+        self.bar, self.size, self.parent, self.counted = bar, size, parent, 0.0
+
+
+@contextlib.contextmanager
+def portion(share: float) -> Iterator[None]:
+    """Work that is this share of the portion around it, or so many of the bar's own units."""
+    if (parent := _current.get()) is None:
+        yield
+        return
+    token = _current.set(own := _Portion(parent.bar, share * parent.size, parent))
+    try:
+        yield
+    finally:
+        _current.reset(token)
+    rest, outer = max(0.0, own.size - own.counted), own.parent
+    while outer is not None:
+        outer.counted, outer = outer.counted + rest, outer.parent
+    own.bar.advance(rest)
 
 
 def _someone_is_watching() -> bool:

@@ -1,22 +1,25 @@
-"""The sharing protocol: how a model answers many candidates on many folds at once.
+"""The sharing protocol: how models that differ little answer many folds at once.
 
-A model groups that work into jobs however suits it. Any other estimator gets plain refits.
+A model says which others it can work with. Any other estimator gets plain refits.
 """
 
-import copy
-import functools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+import dataclasses
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
+from kernelmethods.base import memo
+from kernelmethods.base.parallel import stop_if_asked
 from kernelmethods.base.types import Data, Floats, Indices
 from kernelmethods.base.validation import take_rows
 
 Candidate: TypeAlias = dict[str, Any]
+Value = TypeVar("Value")
 
 
 class Fold(NamedTuple):
@@ -24,44 +27,75 @@ class Fold(NamedTuple):
     test: Indices
 
 
-class Task(NamedTuple):
+class EachRowOut(Sequence[Fold]):
+    """Leave-one-out on some rows, without holding a list of rows for each fold."""
+
+    def __init__(self, rows: Indices) -> None:
+        self.rows = rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, fold: Any) -> Any:
+        return Fold(np.delete(self.rows, fold), self.rows[[fold]])
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Task:
     X: Data
     y: Any
     weights: Floats | None
+    groups: Any
     folds: Sequence[Fold]
     # What to compute on the test rows: a method's name, or a function (model, X, y, weights).
     responses: tuple[str | Callable[..., Any], ...]
+    many_kernels: bool = False  # more kernels will follow on these rows
+    many_targets: bool = False  # this kernel will come again, with another y
+    kept: memo.Memo = dataclasses.field(default_factory=memo.Memo)
+    scope: tuple[Hashable, ...] = ()  # tells this X from others that use the same memo
+    siblings: int = 1  # how many such there are
+
+    def once(
+        self,
+        key: Hashable,
+        compute: Callable[[], Value],
+        entries: Callable[[Value], int] = lambda _: 1,
+    ) -> Value:
+        """What `compute` gives, which later jobs on the same X can have too."""
+        return self.kept.get((*self.scope, key), compute, entries)
+
+    def can_keep(self, entries: int) -> bool:
+        return 1.25 * entries * self.siblings <= memo.room()
 
     def training_weights(self, fold: int, weights: Floats) -> Floats:
         """A fold as weights on all the rows: 0 for those left out."""
         return weights * np.bincount(self.folds[fold].train, minlength=len(weights))
 
+    def test_rows(self, folds: Sequence[int] | Indices) -> Indices:
+        if isinstance(self.folds, EachRowOut):
+            return np.asarray(self.folds.rows[np.asarray(folds)])
+        return np.concatenate([self.folds[fold].test for fold in folds])
+
 
 class Outcome(NamedTuple):
-    candidate: int
-    fold: int
-    result: list[Any] | Exception  # the task's responses, or why there are none
+    model: int  # its position among those that were asked
+    folds: Sequence[int] | Indices  # just one, except in leave-one-out
+    result: list[Any] | Exception  # the responses on those folds' test rows, or why there are none
 
 
-class Job(NamedTuple):
-    run: Callable[[], Iterator[Outcome]]
-    entries: int | None = None  # the kernel values that it holds; None if it must run alone
-
-
-@runtime_checkable
 class SharesWork(Protocol):
-    def held_out_jobs(self, task: Task, candidates: Sequence[Candidate]) -> list[Job]:
-        """Jobs that between them yield one outcome for each candidate and fold."""
+    def sharing_key(self, task: Task) -> Hashable | None:
+        """Models with equal keys can answer together. None asks for refits."""
+
+    def held_out(self, task: Task, models: Sequence[Any], folds: range) -> Iterator[Outcome]:
+        """An outcome for each of the models, which have this one's key, on each fold."""
 
 
-def jobs_for(estimator: Any, task: Task, candidates: Sequence[Candidate]) -> list[Job]:
-    if isinstance(estimator, SharesWork) and all(isinstance(r, str) for r in task.responses):
-        return estimator.held_out_jobs(task, candidates)
-    return [
-        job
-        for index, candidate in enumerate(candidates)
-        for job in refit_jobs(with_params(estimator, candidate), task, index)
-    ]
+def sharing_key(model: Any, task: Task) -> Hashable | None:
+    if hasattr(type(model), "sharing_key") and all(isinstance(r, str) for r in task.responses):
+        key = model.sharing_key(task)
+        return None if key is None else (id(type(model)), key)
+    return None
 
 
 def with_params(estimator: Any, candidate: Candidate) -> Any:
@@ -69,52 +103,74 @@ def with_params(estimator: Any, candidate: Candidate) -> Any:
 
 
 def variant_of(model: Any, candidate: Candidate) -> Any:
-    """`with_params`, quicker, for a model whose fit changes none of its parameters."""
-    if not candidate.keys() <= vars(model).keys():
+    """`with_params`, quicker for this package's models. Clone it before a fit."""
+    if not (hasattr(type(model), "sharing_key") and candidate.keys() <= vars(model).keys()):
         return with_params(model, candidate)
-    variant = copy.copy(model)
-    vars(variant).update(candidate)
+    variant = object.__new__(type(model))
+    vars(variant).update(vars(model), **candidate)
     return variant
 
 
-def refit_jobs(model: Any, task: Task, index: int, folds: Sequence[int] | None = None) -> list[Job]:
-    chosen = range(len(task.folds)) if folds is None else folds
-    return [Job(functools.partial(_refit, model, task, index, fold)) for fold in chosen]
-
-
-def failed_job(error: Exception, index: int, folds: Sequence[int]) -> Job:
-    return Job(lambda: (Outcome(index, fold, error) for fold in folds), 0)
-
-
-def fit_weighted(model: Any, X: Data, y: Any, weights: Floats | None) -> Any:
-    """In a Pipeline, the weights go to the last step."""
-    if weights is None:
-        return model.fit(X, y)
-    prefix, last = "", model
-    while isinstance(last, Pipeline):
-        step, last = last.steps[-1]
+def final_step(model: Any) -> tuple[str, Any]:
+    """The prefix of the parameters of the estimator that a Pipeline ends in, and that estimator."""
+    prefix = ""
+    while isinstance(model, Pipeline):
+        step, model = model.steps[-1]
         prefix += f"{step}__"
-    return model.fit(X, y, **{f"{prefix}sample_weight": weights})
+    return prefix, model
 
 
-def _refit(model: Any, task: Task, index: int, fold: int) -> Iterator[Outcome]:
-    train, test = task.folds[fold]
+def splits_rows(model: Any) -> bool:
+    """Whether its fit makes folds of its own. scikit-learn's searches take groups as **params."""
+    return hasattr(model, "cv") and (
+        hasattr(model, "error_score") or has_fit_parameter(model, "groups")
+    )
 
-    def part(rows: Indices) -> tuple[Data, Any, Floats | None]:
-        X = take_rows(task.X, rows)
-        if get_tags(model).input_tags.pairwise:
-            X = np.asarray(X)[:, train]
-        y, weights = (None if a is None else take_rows(a, rows) for a in (task.y, task.weights))
-        return X, y, weights
 
-    try:
-        fitted, held_out = fit_weighted(clone(model), *part(train)), part(test)
-        result: list[Any] | Exception = [
-            getattr(fitted, response)(held_out[0])
-            if isinstance(response, str)
-            else response(fitted, *held_out)
-            for response in task.responses
-        ]
-    except Exception as error:  # whatever one candidate raises, the others go on
-        result = error
-    yield Outcome(index, fold, result)
+def fit_params(
+    model: Any, weights: Floats | None, groups: Any, last: bool = True
+) -> dict[str, Any]:
+    """Weights go to a Pipeline's last step. Steps that split rows get weights and groups."""
+    if isinstance(model, Pipeline):
+        return {
+            f"{name}__{key}": value
+            for name, step in model.steps
+            for key, value in fit_params(step, weights, groups, last and step is model[-1]).items()
+        }
+    splits = splits_rows(model)
+    params = {"groups": groups} if splits and groups is not None else {}
+    weighted = last or (splits and has_fit_parameter(model, "sample_weight"))
+    return params | ({"sample_weight": weights} if weighted and weights is not None else {})
+
+
+def rows_of(task: Task, rows: Indices) -> tuple[Data, Any, Floats | None, Any]:
+    """X, y, weights and groups."""
+    y, weights, groups = (a if a is None else a[rows] for a in (task.y, task.weights, task.groups))
+    return take_rows(task.X, rows), y, weights, groups
+
+
+def refits(task: Task, models: Sequence[Any], folds: Sequence[int] | Indices) -> Iterator[Outcome]:
+    for position, model in enumerate(models):
+        for fold in folds:
+            stop_if_asked()
+            try:
+                result: list[Any] | Exception = _refit(task, model, task.folds[fold])
+            except Exception as error:  # whatever one candidate raises, the others go on
+                result = error
+            yield Outcome(position, [fold], result)
+
+
+def _refit(task: Task, model: Any, fold: Fold) -> list[Any]:
+    (X, y, weights, groups), (queries, *truth, _) = (rows_of(task, rows) for rows in fold)
+    if get_tags(model).input_tags.pairwise:
+        X, queries = (np.asarray(part)[:, fold.train] for part in (X, queries))
+    fitted = clone(model).fit(X, y, **fit_params(model, weights, groups))
+    return respond(task, fitted, queries, *truth)
+
+
+def respond(task: Task, fitted: Any, X: Data, *truth: Any) -> list[Any]:
+    """`truth` is y and the weights."""
+    return [
+        getattr(fitted, response)(X) if isinstance(response, str) else response(fitted, X, *truth)
+        for response in task.responses
+    ]

@@ -1,10 +1,10 @@
 """What exact leave-one-out residuals give: the choice of alpha, error bars and the domain."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
 
+from kernelmethods.base.intervals import covering_rank
 from kernelmethods.base.types import Data, Floats
 from kernelmethods.base.validation import row_count, take_rows
 from kernelmethods.gram import row_blocks
@@ -72,11 +72,8 @@ class Diagnostics:
         self.amplitude = np.sqrt((self.scores**2).mean(axis=0))
         self.noise_variance = self.nuggets[self.which] / problem.weights.mean()
         held_out_leverages = np.sort((variances - noise) / self.noise_variance, axis=0)
-        self.threshold = held_out_leverages[min(self._rank(_DOMAIN_LEVEL), len(problem)) - 1]
-
-    def _rank(self, level: float) -> int:
-        """A new row falls below the score of this rank with probability `level`, at the least."""
-        return math.ceil((len(self.scores) + 1) * level - 1e-9)
+        rank = min(covering_rank(len(problem), _DOMAIN_LEVEL), len(problem))
+        self.threshold = held_out_leverages[rank - 1]
 
     def leverage(self, X: Data) -> Floats:
         problem = self.system.problem
@@ -92,12 +89,3 @@ class Diagnostics:
     def spread(self, X: Data) -> Floats:
         """The sd of a new observation of average weight, at amplitude 1."""
         return np.sqrt((1 + self.leverage(X)) * self.noise_variance)
-
-    def score_at(self, level: float) -> Floats:
-        if self._rank(level) > (rows := len(self.scores)):
-            needed = math.ceil(level / (1 - level) - 1e-9)
-            raise ValueError(
-                f"level={level:g} needs at least {needed} training rows; with {rows}, the highest "
-                f"level is {math.floor(1e4 * rows / (rows + 1)) / 1e4:g}."
-            )
-        return np.asarray(self.scores[max(1, self._rank(level)) - 1])

@@ -1,63 +1,117 @@
-"""From a `scoring` argument to the responses that it needs and the score that they earn."""
+"""From `scoring` or `loss` to the responses that a score needs, and the score that they earn."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.metrics import get_scorer
-from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 
+from kernelmethods.base.classes import check_loss
+from kernelmethods.base.sharing import final_step
 from kernelmethods.base.types import Floats
+from kernelmethods.selection.calibration import as_evidence, calibrate, evidence_method
+from kernelmethods.selection.metrics import ROW_METRICS, RowMetric, loss_metric
+
+_RANKINGS = ("roc_auc", "average_precision")
+_METHODS = ("predict", "decision_function", "predict_proba")
 
 
-class Scoring(NamedTuple):
-    responses: tuple[Any, ...]  # as in `Task`; the first is "predict", if there is such a method
-    score: Callable[[list[Any], Any, Floats | None], float]  # (responses, y, weights)
+@dataclasses.dataclass(frozen=True)
+class Scoring:
+    response: str | Callable[..., Any]  # as in `Task`
+    metric: Callable[[Any, Any, Floats | None], float]  # (y, response, weights)
+    # Turns the responses of all folds into labels before they are scored: (y, by fold, weights).
+    decide: Callable[[Any, list[Any], Floats | None], Any] | None = None
+
+    @property
+    def can_pool(self) -> bool:
+        """False where the response is already a fold's score."""
+        return isinstance(self.response, str)
 
 
-def _accuracy(responses: list[Any], y: Any, weights: Floats | None) -> float:
-    """scikit-learn's own checks its input at more cost than a small fit."""
-    correct = np.asarray(responses[0]) == y
-    return float(np.average(correct if correct.ndim == 1 else correct.all(axis=1), weights=weights))
-
-
-def make_scoring(scoring: Any, estimator: Any, y: Any) -> Scoring:
+def make_scoring(scoring: Any, loss: Any, estimator: Any, y: Any, pooled: bool) -> Scoring:
     """`scoring` is a scikit-learn scorer or its name, or None for the estimator's own `score`."""
-    scoring = _default_scoring(estimator) if scoring is None else scoring
+    if scoring is None and loss is None:
+        scoring, loss = _default_scoring(estimator)
+    if loss is not None:
+        return Scoring("predict", loss_metric(*_checked_loss(scoring, loss, estimator, y)))
     if not (isinstance(scoring, str) or callable(scoring)):
         raise ValueError(f"scoring must be one scorer or its name, such as 'f1'; got {scoring!r}.")
-    if scoring == "accuracy":
-        return Scoring(("predict",), _accuracy)
+    named = isinstance(scoring, str) and scoring in ROW_METRICS and np.ndim(y) == 1
+    if named and (is_classifier(estimator) if scoring == "accuracy" else y.dtype.kind in "fiu"):
+        return Scoring("predict", ROW_METRICS[scoring])
     scorer = get_scorer(scoring)
-    predictions = ("predict",) if hasattr(estimator, "predict") else ()
-    needed = _response_needed(scorer, estimator, y)
-    if needed is None:  # it may look at anything, so it gets the fitted model
-        return Scoring(
-            (*predictions, functools.partial(_call, scorer)), lambda found, *_: found[-1]
+    if pooled and any(name in repr(scorer) for name in _RANKINGS):
+        raise ValueError(
+            f"scoring={scoring!r} cannot be used with leave-one-out: it would rank the decisions "
+            "of different models, which gives 0 on pure noise. Use stratified k-fold, as in cv=10."
         )
-
-    def score(responses: list[Any], y_part: Any, weights: Floats | None) -> float:
-        return _call(scorer, _Replay(estimator, classes, responses[-1]), None, y_part, weights)
-
+    needed = _response_needed(scorer, estimator, y, pooled)
+    if needed is None:  # it may look at anything, so it gets the fitted model
+        return Scoring(functools.partial(_call, scorer), lambda _, score, __: float(score))
     classes = np.unique(y)
-    return Scoring(tuple(dict.fromkeys((*predictions, needed))), score)
+
+    def metric(truth: Any, response: Any, weights: Floats | None) -> float:
+        return _call(scorer, _Replay(estimator, classes, needed, response), None, truth, weights)
+
+    return Scoring(needed, metric)
+
+
+def least_loss_scoring(scoring: Any, loss: Any, estimator: Any, y: Any) -> Scoring:
+    """Scores the decisions of least expected loss, in place of the classifier's own."""
+    matrix, classes = _checked_loss(scoring, loss, estimator, y)
+    method = evidence_method(estimator)
+
+    def decide(truth: Any, answers: list[Any], weights: Floats | None) -> Any:
+        evidence = np.concatenate([as_evidence(method, part, classes) for part in answers])
+        calibration = calibrate(evidence, classes.searchsorted(truth), weights)
+        return classes[(calibration.probabilities(evidence) @ matrix).argmin(axis=1)]
+
+    return Scoring(method, loss_metric(matrix, classes), decide)
+
+
+def row_terms(scoring: Scoring, y: Any, response: Any, weights: Floats | None) -> Floats | None:
+    """What each row adds to the score, if that is a mean over rows."""
+    metric = scoring.metric
+    return metric.terms(y, response, weights) if isinstance(metric, RowMetric) else None
+
+
+def _checked_loss(scoring: Any, loss: Any, estimator: Any, y: Any) -> tuple[Floats, Any]:
+    if scoring is not None:
+        raise ValueError(f"Give loss or scoring={scoring!r}, not both: the loss is the score.")
+    if not is_classifier(estimator) or np.ndim(y) != 1:
+        raise ValueError(
+            f"loss is for a classifier and one label a row; got {type(estimator).__name__} and y "
+            f"of shape {np.shape(y)}. Use scoring."
+        )
+    classes = np.unique(y)
+    return check_loss(loss, classes), classes
 
 
 def _call(scorer: Any, model: Any, X: Any, y: Any, weights: Floats | None) -> float:
     return float(scorer(model, X, y, **({} if weights is None else {"sample_weight": weights})))
 
 
-def _default_scoring(estimator: Any) -> Any:
-    while isinstance(estimator, Pipeline):
-        estimator = estimator[-1]
+def _default_scoring(estimator: Any) -> tuple[Any, Any]:
+    """(scoring, loss). A search is judged as it judges its candidates."""
+    estimator = final_step(estimator)[1]
+    if hasattr(estimator, "cv") and hasattr(estimator, "scoring"):
+        scoring, loss = estimator.scoring, getattr(estimator, "loss", None)
+        if loss is not None or isinstance(scoring, str) or callable(scoring):
+            return scoring, loss
+        if scoring is None and hasattr(estimator, "estimator"):
+            return _default_scoring(estimator.estimator)
+        if scoring is None:
+            return "accuracy" if is_classifier(estimator) else "r2", None
     method: Any = getattr(type(estimator), "score", None)
     if method is None:
         raise ValueError(f"{type(estimator).__name__} has no score of its own. Pass scoring=.")
     names = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
-    return names.get(method, _own_score)
+    return names.get(method, _own_score), None
 
 
 def _own_score(model: Any, X: Any, y: Any, **weights: Any) -> Any:
@@ -71,35 +125,38 @@ class _Asked(Exception):
 class _Replay(BaseEstimator):
     """Stands in for a fitted model before a scorer, with an answer that is known already."""
 
-    def __init__(self, model: Any, classes: Any, answer: Any) -> None:
-        self.model, self.classes, self.answer = model, classes, answer
+    def __init__(self, model: Any, classes: Any, method: str | None, answer: Any) -> None:
+        self.model, self.classes, self.method, self.answer = model, classes, method, answer
         self.classes_ = classes
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.model)
 
     def __getattr__(self, name: str) -> Any:
-        if name not in ("predict", "decision_function", "predict_proba") or not hasattr(
-            self.model, name
-        ):
+        if name not in _METHODS or not hasattr(self.model, name):
             raise AttributeError(name)
 
         def respond(X: Any) -> Any:
-            if self.answer is None:
+            if self.method is None:
                 raise _Asked(name)
+            if name != self.method:
+                raise ValueError(
+                    f"With leave-one-out a scorer may call one method, and this one calls "
+                    f"{self.method} and {name}. Use k-fold."
+                )
             return self.answer
 
         respond.__name__ = name
         return respond
 
 
-def _response_needed(scorer: Any, estimator: Any, y: Any) -> str | None:
-    """The one method that a scorer from `make_scorer` calls. None for any other function."""
-    if y is not None and isinstance(scorer, type(get_scorer("accuracy"))):
+def _response_needed(scorer: Any, estimator: Any, y: Any, pooled: bool) -> str | None:
+    """The one method that a scorer calls, if it comes from `make_scorer` or has to be pooled."""
+    if y is not None and (pooled or isinstance(scorer, type(get_scorer("accuracy")))):
         try:
-            scorer(_Replay(estimator, np.unique(y), None), None, y)
+            scorer(_Replay(estimator, np.unique(y), None, None), None, y)
         except _Asked as asked:
             return str(asked)
-        except AttributeError:
-            pass  # a candidate's parameters may bring the method
+        except (AttributeError, TypeError):
+            pass  # it needs more than that, or a candidate's parameters bring the method
     return None

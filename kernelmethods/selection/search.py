@@ -1,143 +1,209 @@
-"""Searches: scikit-learn meta-estimators that refit the best candidate on all the data."""
+"""Searches: meta-estimators that refit the best candidate on all the data. The two plain ones."""
 
+import abc
 import copy
 import dataclasses
+import functools
+import itertools
 import warnings
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
-from scipy.stats import rankdata
-from sklearn.base import BaseEstimator, MetaEstimatorMixin
-from sklearn.exceptions import FitFailedWarning
-from sklearn.metrics import check_scoring
-from sklearn.model_selection import ParameterGrid
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
-from kernelmethods.base.sharing import Candidate, fit_weighted, with_params
+from kernelmethods.base.parameters import parameters
+from kernelmethods.base.progress import Progress
+from kernelmethods.base.sharing import Candidate
 from kernelmethods.base.types import Data
-from kernelmethods.selection.evaluation import Evaluation, Evaluator
+from kernelmethods.base.validation import check_choice, check_number, seed_of, unchanged_on_error
+from kernelmethods.selection import grids
+from kernelmethods.selection.chooser import report_failures
+from kernelmethods.selection.default_spaces import default_grid, default_space
+from kernelmethods.selection.simplicity import RULES
+from kernelmethods.selection.spaces import MOST_CANDIDATES, Point, Space, combinations, grid_size
+from kernelmethods.selection.study import Study, key_of
+from kernelmethods.selection.winner import Winner, refit
 
-MOST_CANDIDATES = 1_000_000
-
-
-def _of_the_winner(name: str) -> Callable[..., Any]:
-    def method(self: "GridSearch", X: Data) -> Any:
-        check_is_fitted(self)
-        return getattr(self.best_estimator_, name)(X)
-
-    def exists(self: "GridSearch") -> bool:
-        return hasattr(getattr(self, "best_estimator_", self.estimator), name)
-
-    method.__name__, method.__doc__ = name, f"`best_estimator_.{name}(X)`"
-    return available_if(exists)(method)
+Proposal = TypeVar("Proposal")
+_TRIES = 20
 
 
-@dataclasses.dataclass(eq=False, repr=False)
-class GridSearch(MetaEstimatorMixin, BaseEstimator):
-    """Cross-validates every combination of parameters.
+class EdgeWarning(UserWarning):
+    """The score was still improving at the edge of a grid."""
+
+
+@parameters
+class Search(Winner, abc.ABC):
+    """Looks for the parameters with the best held-out score.
 
     Parameters
     ----------
     estimator : estimator
-        This package's models share work between candidates and folds. Any other is refitted.
-    param_grid : dict of lists, or a list of such dicts
-    cv, scoring, random_state
-        As in `cross_validate`.
-    verbose : bool
-        Show the progress bar at once, even in a log.
-
-    Attributes
-    ----------
-    best_params_, best_score_, best_index_, best_estimator_
-    cv_results_ : dict of columns, for `pandas.DataFrame`
-        A candidate that failed ranks last, with the reason under "failure".
+        This package's models share work between candidates and folds, also at the end of a
+        Pipeline. Any other is refitted.
+    space : dict, list of dicts, or None
+        Each parameter has a list of values or a SciPy distribution. SVMs and networks have a
+        default.
+    select : "best" or "one-se"
+        The simplest of the best, or the simplest within one standard error of the best.
     """
 
     estimator: Any
-    param_grid: Any
+    space: Any = None
     _: dataclasses.KW_ONLY
-    cv: Any = 5
-    scoring: Any = None
-    random_state: Any = 0
-    verbose: bool = False
+    select: str = "best"
+
+    @abc.abstractmethod
+    def _explore(self, study: Study) -> None:
+        """Proposes batches of candidates to the study."""
+
+    def _check_params(self) -> None:
+        check_choice("select", self.select, RULES)
+
+    def _choose(self, study: Study) -> int:
+        return study.best(self.select)
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None, groups: Data = None) -> Self:
-        grid = ParameterGrid(self.param_grid)
-        if not 0 < grid.__len__() <= MOST_CANDIDATES:
-            raise ValueError(
-                f"param_grid has {grid.__len__():,} combinations; it must have from 1 to "
-                f"{MOST_CANDIDATES:,}. Search a coarse grid first, then a fine one near the best."
-            )
-        candidates = list(grid)
-        evaluator = Evaluator(
-            self.estimator, X, y, cv=self.cv, scoring=self.scoring, groups=groups,
-            sample_weight=sample_weight, random_state=self.random_state,
-        )  # fmt: skip
-        found = evaluator.evaluate(candidates, "GridSearch", self.verbose, keep_predictions=False)
-        _report_failures(candidates, found)
-        results = _table(candidates, found)
-        best = int(results["rank_test_score"].argmin())
-        winner = with_params(self.estimator, candidates[best])
-        self.best_estimator_ = fit_weighted(winner, X, y, evaluator.task.weights)
-        self.best_index_, self.best_params_ = best, candidates[best]
-        self.best_score_ = float(results["mean_test_score"][best])
-        self.cv_results_, self.n_splits_ = results, len(evaluator.task.folds)
+        """Sets `best_params_`, `best_score_`, `best_estimator_` and `cv_results_`."""
+        self._check_params()
+        if self.space is not None:
+            Space(self.space)
+        with unchanged_on_error(self):
+            study = self._study(self.estimator, X, y, sample_weight, groups)
+            self._explore(study)
+            report_failures(study)
+            best = self._choose(study)
+            self._crown(study, best, refit(study, best, X, y))
         return self
 
-    predict = _of_the_winner("predict")
-    predict_proba = _of_the_winner("predict_proba")
-    predict_log_proba = _of_the_winner("predict_log_proba")
-    decision_function = _of_the_winner("decision_function")
-    score_samples = _of_the_winner("score_samples")
+    def _template(self) -> Any:
+        return self.estimator
 
-    def score(self, X: Data, y: Data = None, **params: Any) -> float:
-        """By the search's own `scoring`."""
-        check_is_fitted(self)
-        scorer = check_scoring(self.best_estimator_, self.scoring)
-        return float(scorer(self.best_estimator_, X, y, **params))
-
-    @property
-    def classes_(self) -> Any:
-        return self.best_estimator_.classes_
-
-    @property
-    def n_features_in_(self) -> Any:
-        return self.best_estimator_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> Any:
-        return self.best_estimator_.feature_names_in_
+    def _progress(self, total: float) -> Progress:
+        return Progress(type(self).__name__, total, self.verbose)
 
     def __sklearn_tags__(self) -> Tags:
         return dataclasses.replace(copy.deepcopy(get_tags(self.estimator)), transformer_tags=None)
 
 
-def _report_failures(candidates: list[Candidate], found: list[Evaluation]) -> None:
-    failed = [index for index, evaluation in enumerate(found) if evaluation.failure is not None]
-    if not failed:
-        return
-    error = found[failed[0]].failure
-    first = f"The first, {candidates[failed[0]]}: {error}"
-    if len(failed) == len(found):
-        raise ValueError(f"All {len(found)} candidates failed. {first}") from error
-    message = f"{len(failed)} of {len(found)} candidates failed and rank last. {first}"
-    warnings.warn(message, FitFailedWarning, stacklevel=3)
+@parameters
+class GridSearch(Search):
+    """Cross-validates every combination of parameters.
+
+    The default grid grows while the score improves at its edge. `on_edge_` names the parameters
+    whose best value is the lowest or the highest of the grid.
+
+    Parameters
+    ----------
+    refine : int
+        How many finer grids follow, each around the best so far and twice as dense.
+    """
+
+    _: dataclasses.KW_ONLY
+    refine: int = 0
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_number("refine", self.refine, at_least=0, at_most=30, whole=True)
+
+    def _explore(self, study: Study) -> None:
+        default = self.space is None
+        listed = Space(default_grid(self.estimator, study.task) if default else self.space).grids()
+        with self._progress(sum(map(grid_size, listed)) + 8 * self.refine):
+            study.evaluate(itertools.chain(*map(combinations, listed)))
+            listed = [grids.grown(study, listed[0])] if default else listed
+            best = study.candidates[study.best()]
+            fine = grid = next(grid for grid in listed if grids.contains(grid, best))
+            self.on_edge_ = grids.edges(grid, best)
+            if not default:
+                _warn_of_edges(grids.rising_edges(study, grid, best), grid, best)
+            for _ in range(self.refine):
+                fine, best = grids.refined(study, fine, best)
 
 
-def _table(candidates: list[Candidate], found: list[Evaluation]) -> dict[str, Any]:
-    scores = np.array([evaluation.scores for evaluation in found])
-    means = scores.mean(axis=1)
-    table: dict[str, Any] = {"params": candidates}
-    for name in sorted({name for candidate in candidates for name in candidate}):
-        values = (candidate.get(name) for candidate in candidates)
-        table[f"param_{name}"] = np.fromiter(values, object, len(candidates))
-    table |= {f"split{fold}_test_score": column for fold, column in enumerate(scores.T)}
-    return table | {
-        "mean_test_score": means,
-        "std_test_score": scores.std(axis=1),
-        "rank_test_score": rankdata(np.where(np.isnan(means), np.inf, -means), "min").astype(int),
-        "failure": [None if e.failure is None else str(e.failure) for e in found],
-    }
+def _warn_of_edges(rising: dict[str, str], grid: dict[str, list[Any]], best: Candidate) -> None:
+    found = [f"{n}={best[n]:g}, the {side}" for n, side in rising.items() if len(grid[n]) > 2]
+    if found:
+        warnings.warn(
+            f"The score was still improving at the edge of the grid: {'; '.join(found)}. Extend "
+            "the grid there.",
+            EdgeWarning,
+            stacklevel=4,
+        )
+
+
+@parameters
+class BudgetedSearch(Search):
+    """Evaluates a given number of candidates.
+
+    Parameters
+    ----------
+    budget : int
+        How many distinct candidates to evaluate; fewer if the space has no more.
+    """
+
+    _: dataclasses.KW_ONLY
+    budget: int = 60
+
+    @abc.abstractmethod
+    def _spend(self, study: Study, space: Space, rng: np.random.Generator) -> None: ...
+
+    def _check_params(self) -> None:
+        super()._check_params()
+        check_number("budget", self.budget, at_least=1, at_most=MOST_CANDIDATES, whole=True)
+
+    def _explore(self, study: Study) -> None:
+        space = Space(
+            default_space(self.estimator, study.task) if self.space is None else self.space
+        )
+        rng = np.random.default_rng(seed_of(self.random_state))
+        with self._progress(self.budget):
+            self._spend(study, space, rng)
+            if len(study) < self.budget and space.size <= MOST_CANDIDATES:  # what chance missed
+                everything = itertools.chain(*map(combinations, space.grids()))
+                rest = {key_of(c): c for c in everything if c not in study}
+                study.evaluate(itertools.islice(rest.values(), self.budget - len(study)))
+
+
+def new_proposals(
+    study: Study,
+    count: int,
+    propose: Callable[[], Proposal],
+    otherwise: Callable[[], Proposal],
+    decode: Callable[[Proposal], Candidate],
+) -> list[tuple[Proposal, float]]:
+    """Evaluates up to so many proposals that are new, and gives their scores; -inf if they fail."""
+    batch: dict[Any, tuple[Proposal, Candidate]] = {}
+    for _ in range(count):
+        for attempt in range(10 * _TRIES):
+            proposal = propose() if attempt < _TRIES else otherwise()
+            if (candidate := decode(proposal)) not in study and key_of(candidate) not in batch:
+                batch[key_of(candidate)] = proposal, candidate
+                break
+        else:
+            break
+    found = study.evaluate(candidate for _, candidate in batch.values())
+    scores = (-np.inf if evaluation.failure else evaluation.score for evaluation in found)
+    return [(proposal, score) for (proposal, _), score in zip(batch.values(), scores, strict=True)]
+
+
+def opening(
+    study: Study, space: Space, count: int, rng: np.random.Generator
+) -> list[tuple[Point, float]]:
+    """Evaluates so many points that cover the space evenly."""
+    points, draw = iter(space.spread_out(count, rng)), functools.partial(space.draw, rng)
+    return new_proposals(study, count, lambda: next(points, None) or draw(), draw, space.candidate)
+
+
+@parameters
+class RandomSearch(BudgetedSearch):
+    """Cross-validates candidates drawn at random: first a dict, then each of its parameters.
+
+    Parameters
+    ----------
+    """
+
+    def _spend(self, study: Study, space: Space, rng: np.random.Generator) -> None:
+        draw = functools.partial(space.draw, rng)
+        new_proposals(study, self.budget, draw, draw, space.candidate)

@@ -11,10 +11,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from kernelmethods.base.classes import Targets, check_classes, class_weights
+from kernelmethods.base.parameters import parameters
 from kernelmethods.base.simd import compiled
 from kernelmethods.base.types import Data, Floats, Indices
 from kernelmethods.base.validation import check_choice, check_flags, seed_of
-from kernelmethods.machine import parameters
 from kernelmethods.svm.duals import Dual
 from kernelmethods.svm.estimator import SVM
 from kernelmethods.svm.probability import couple, fit_sigmoid, held_out_decisions

@@ -45,6 +45,12 @@ def new_memory(size: int, violators: int) -> Memory:
     return Memory(np.zeros(size + 1, np.int64), plan, missing, np.array([violators, 0, 0, 0, 0]))
 
 
+@inlined
+def restart(memory: Memory) -> None:
+    """For another problem on the same variables."""
+    memory.counts[_PLANNED] = memory.counts[_IS_NEWTON] = memory.counts[_SPENT] = 0
+
+
 @either
 def is_finished(state: Survey, tol: float, ceiling: float) -> bool:
     """The gap is within `tol` or within rounding; or the rounding has passed `ceiling`."""
@@ -111,7 +117,7 @@ def _smo_round(
     Q = _gather(v, chosen, K, slots, padded(size), 0)
     x, taken = smo(v, chosen, Q, tol, min(2 * size + 8, limit))
     cost = taken * (60 + 0.7 * size) + size**2 + 5.0 * len(v.x)
-    return taken, cost + _move_to(v, chosen, x, K, slots)
+    return taken, cost + move_to(v, chosen, x, K, slots)
 
 
 @internal
@@ -121,7 +127,7 @@ def _newton_round(
     start_cost, step_cost = _newton_cost(len(free), len(slots)), 0.3 * len(free) ** 2 + 500
     limit = min(limit, 1 + int(min(8 * start_cost, _LONGEST_NEWTON_PATH) / step_cost))
     x, taken = newton(v, free, _gather(v, free, K, slots, len(free), 1), limit)
-    _move_to(v, free, x, K, slots)
+    move_to(v, free, x, K, slots)
     return taken, start_cost + taken * step_cost
 
 
@@ -155,7 +161,7 @@ def _gather(
 
 
 @internal
-def _move_to(v: Variables, chosen: Indices, x: Floats, K: Floats, slots: Indices) -> float:
+def move_to(v: Variables, chosen: Indices, x: Floats, K: Floats, slots: Indices) -> float:
     """Sets the chosen variables, brings every gradient up to date, and returns the cost."""
     lines, changes, count = np.empty(len(chosen), np.int64), np.empty(len(chosen)), 0
     for a, i in enumerate(chosen):

@@ -3,18 +3,20 @@
 import abc
 import dataclasses
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
+from kernelmethods import kernel_sharing
 from kernelmethods.base.classes import Targets
 from kernelmethods.base.memory import MEGABYTE, budget_entries
 from kernelmethods.base.parallel import one_blas_thread, parallel_map
+from kernelmethods.base.parameters import parameters
 from kernelmethods.base.progress import Progress
-from kernelmethods.base.sharing import Candidate, Job, Task
+from kernelmethods.base.sharing import Outcome, Task
 from kernelmethods.base.types import Data, Floats, Indices, Matrix
 from kernelmethods.base.validation import (
     check_flags,
@@ -26,9 +28,8 @@ from kernelmethods.base.validation import (
 from kernelmethods.expansion import centred_if_linear, expansion_of
 from kernelmethods.gram import Gram, gram_of
 from kernelmethods.kernel_choice import FittedKernel, may_be_indefinite
-from kernelmethods.kernel_groups import jobs_by_kernel
 from kernelmethods.kernels import Kernel
-from kernelmethods.machine import KernelMachine, parameters
+from kernelmethods.machine import KernelMachine
 from kernelmethods.svm import sharing
 from kernelmethods.svm.duals import Dual, gather_support
 from kernelmethods.svm.reductions import Machine
@@ -154,12 +155,10 @@ class SVM(KernelMachine):
             solved = dict(zip(order, parallel_map(solve, order, threads), strict=True))
         return [solved[index] for index in range(len(duals))]
 
-    def _largest_cache(self, duals: list[Dual]) -> int:
-        return min(self._settings().cache_entries, max(len(dual.rows) for dual in duals) ** 2)
-
     def _concurrent_duals(self, duals: list[Dual]) -> int:
         """How many caches fit the memory budget together."""
-        return budget_entries() // max(1, self._largest_cache(duals))
+        largest = min(self._settings().cache_entries, max(len(dual.rows) for dual in duals) ** 2)
+        return budget_entries() // max(1, largest)
 
     def _solves_repeatedly(self) -> bool:
         return False
@@ -186,16 +185,18 @@ class SVM(KernelMachine):
         self.dual_objective_: Any = machine.objective
         self.gap_: Any = machine.gap
 
-    def held_out_jobs(self, task: Task, candidates: Sequence[Candidate]) -> list[Job]:
-        """The sharing protocol, which `cross_validate` and the searches call."""
-        return jobs_by_kernel(self, task, candidates, sharing.SET_UP, sharing.jobs_of)
+    def sharing_key(self, task: Task) -> Hashable | None:
+        """A warm start would change the answer of a fit that is cut short or not convex."""
+        own_limit = not np.isscalar(self.max_iter) or self.max_iter != -1
+        if own_limit or self._solves_repeatedly() or self._may_be_indefinite():
+            return None
+        return self._sharing_key(task, sharing.SET_UP)
 
-    def _can_share(self, task: Task) -> bool:
-        """Where the user limits the steps, a warm start would change the answer."""
-        return super()._can_share(task) and self.max_iter == -1 and not self._solves_repeatedly()
+    def held_out(self, task: Task, models: Sequence[Any], folds: range) -> Iterator[Outcome]:
+        return kernel_sharing.held_out(task, models, folds, sharing.held_out)
 
     def _path_position(self) -> tuple[float, ...]:
-        return tuple(getattr(self, name, 0.0) for name in ("C", "epsilon", "nu"))
+        return tuple(getattr(self, name, 0.0) for name in ("epsilon", "nu", "C"))
 
     @property
     def coef_(self) -> Matrix:

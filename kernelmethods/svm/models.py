@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.base import OutlierMixin, RegressorMixin
 
 from kernelmethods.base.classes import Targets
+from kernelmethods.base.parameters import parameters
 from kernelmethods.base.types import Data, Floats
 from kernelmethods.base.validation import check_number, check_targets
-from kernelmethods.machine import parameters
 from kernelmethods.svm import reductions
 from kernelmethods.svm.classifier import PairwiseClassifier
 from kernelmethods.svm.duals import Dual
 from kernelmethods.svm.estimator import SVM
-from kernelmethods.svm.reductions import Machine
+from kernelmethods.svm.reductions import Formulation, Machine
 from kernelmethods.svm.solver import Solver, Start
 
 
@@ -38,6 +38,9 @@ class SVC(PairwiseClassifier):
 
     def _solve(self, solver: Solver, dual: Dual, weights: Floats, start: Start | None) -> Machine:
         return reductions.c_classifier(solver, dual.targets, weights, float(self.C), start)
+
+    def _formulate(self, dual: Dual, weights: Floats, C: float) -> Formulation:
+        return reductions.classification(dual.targets, weights, C)
 
 
 @parameters
@@ -111,6 +114,9 @@ class SVR(_Regressor):
     def _solve(self, solver: Solver, dual: Dual, weights: Floats, start: Start | None) -> Machine:
         C, epsilon = float(self.C), float(self.epsilon)
         return reductions.epsilon_regressor(solver, dual.targets, weights, C, epsilon, start)
+
+    def _formulate(self, dual: Dual, weights: Floats, C: float) -> Formulation:
+        return reductions.regression(dual.targets, weights, C, float(self.epsilon))
 
 
 @parameters

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelmethods.base.errors import ConvergenceError
+from kernelmethods.base.errors import ConvergenceError, TooSlowError
 from kernelmethods.base.types import Floats
 from kernelmethods.svm.solver import Problem, Solution, Solver, Start, Status
 from kernelmethods.svm.variables import Survey
@@ -28,12 +28,25 @@ class Machine(NamedTuple):
     sigmoid: tuple[float, float] | None = None  # slope and offset of the log-odds, once calibrated
 
 
+class Formulation(NamedTuple):
+    """A problem whose variables sum to 0, and in which C only sets the bounds."""
+
+    problem: Problem
+    unit: float  # the size of the gradients that matter
+    centre: float  # the intercept is this less the multiplier
+
+
+def classification(positives: int, weights: Floats, C: float) -> Formulation:
+    signs = _signs(positives, len(weights))
+    problem = Problem(-signs, *_box(signs, weights, C), np.arange(len(signs)), (0.0,), len(signs))
+    return Formulation(problem, 1.0, 0.0)
+
+
 def c_classifier(
     solver: Solver, positives: int, weights: Floats, C: float, start: Start | None
 ) -> Machine:
-    signs = _signs(positives, len(weights))
-    problem = Problem(-signs, *_box(signs, weights, C), np.arange(len(signs)), (0.0,), len(signs))
-    solution = solver.solve(problem, start, 1.0)
+    problem, unit, _ = classification(positives, weights, C)
+    solution = solver.solve(problem, start, unit)
     _check(solver, solution, C, "The classes cannot be separated")
     return _machine(solution, -_multiplier(solution.state, 0))
 
@@ -65,12 +78,16 @@ def largest_nu(positive_weight: float, negative_weight: float) -> float:
     return 2 * min(positive_weight, negative_weight) / (positive_weight + negative_weight)
 
 
+def regression(y: Floats, weights: Floats, C: float, epsilon: float) -> Formulation:
+    """Two variables a row: one pulls the function up to y - epsilon, one down to y + epsilon."""
+    centre, spread = _centre_and_spread(y, weights)
+    return Formulation(_two_sided(y - centre, weights, C, epsilon), spread, centre)
+
+
 def epsilon_regressor(
     solver: Solver, y: Floats, weights: Floats, C: float, epsilon: float, start: Start | None
 ) -> Machine:
-    """Two variables a row: one pulls the function up to y - epsilon, one down to y + epsilon."""
-    centre, spread = _centre_and_spread(y, weights)
-    problem = _two_sided(y - centre, weights, C, epsilon)
+    problem, spread, centre = regression(y, weights, C, epsilon)
     solution = solver.solve(problem, start, spread)
     _check(
         solver,
@@ -170,13 +187,13 @@ def _check(
             f"{hard} with this kernel, as far as float64 can tell, so the hard margin, C=inf, has "
             f"no solution. Use a finite C or another kernel, or scale the features: {scale}."
         )
-    if solution.status is Status.LOST_IN_ROUNDING:
+    if lost := solution.status is Status.LOST_IN_ROUNDING:
         fault = "rounding in float64 would swamp the solution"
     else:
         fault = f"the gap is still {solution.state.gap:.3g} after {solution.steps:,} steps"
     scale += f" and C={C:g}" if C else ""
     scale += f", while the sd of y is {spread:.3g}" if spread else ""
-    raise ConvergenceError(
+    raise (ConvergenceError if lost else TooSlowError)(
         f"The SVM cannot converge: {fault}, because {scale}. Scale the features"
         f"{' and y' if spread else ''} (StandardScaler), or lower gamma{', C' if C else ''} or the "
         "degree."

@@ -9,6 +9,7 @@ part at a time, each part by this same method: a working set, or, once most vari
 on a bound, all the others (shrinking).
 """
 
+import copy
 import dataclasses
 import enum
 import math
@@ -21,7 +22,8 @@ from kernelmethods.base.parallel import stop_if_asked
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.gram import Gram, RowCache
 from kernelmethods.svm.descent import PAUSE_AFTER, Memory, Stop, descend, is_finished, new_memory
-from kernelmethods.svm.variables import Survey, Variables, survey
+from kernelmethods.svm.variables import ROUNDING, Survey, Variables, survey
+from kernelmethods.svm.variations import Run
 from kernelmethods.svm.working_sets import Sizes, unsettled, working_set
 
 _ALWAYS_CACHED = 2000  # rows; past this, storing a cheap kernel value costs more than making it
@@ -105,6 +107,40 @@ class Solver:
         costly = gram.entry_cost >= _COSTLY_ENTRY and size**2 <= 3 * self._room
         wanted = costly or (size**2 <= self._room and (repeated or size <= _ALWAYS_CACHED))
         self._cache = RowCache(gram, self._room) if wanted else None
+        self.has_every_row = False
+
+    def keep_every_row(self) -> None:
+        """Computes the whole matrix, beside the usual room. It is only read from then on."""
+        size = len(self.gram.columns)
+        if self._cache is None or self._cache.capacity < size:
+            self._cache = RowCache(self.gram, size**2)
+        self._cache.load(np.arange(size))
+        self._room, self.has_every_row = self._room + size**2, True
+
+    def twin(self) -> "Solver":
+        """A solver on the same cache. With every row there, it may run in another thread."""
+        return copy.copy(self)
+
+    def run(self, problem: Problem, start: Start | None, unit: float) -> Run:
+        """The state from which `variations` work. It needs every row."""
+        assert self._cache is not None
+        v, limits = self._feasible_start(problem, start), self._limits(unit)
+        cached = self._cache.values, self._cache.slots
+        return Run(v, problem.linear, *cached, *limits, self._new_memory(v))
+
+    def fork(self, run: Run) -> Run:
+        v = Variables._make(field.copy() for field in run.v)
+        return run._replace(v=v, memory=self._new_memory(v))
+
+    def is_clean(self, coef: Floats, unit: float) -> bool:
+        """Whether rounding in the outputs of these coefficients is far below the tolerance."""
+        noise = ROUNDING * np.linalg.norm(coef * self.lengths) * self.lengths.max()
+        return bool(noise <= self._limits(unit)[0] / 100)
+
+    def _limits(self, unit: float, gap: float = 0.0) -> tuple[float, float]:
+        """The tolerance, and the rounding past which the problem is given up."""
+        tol = self.settings.tol
+        return tol * max(0.0, min(1.0, unit)), max(tol, 1e-3) * max(unit, gap)
 
     def solve(
         self, problem: Problem, start: Start | None, unit: float | Callable[[Survey], float]
@@ -120,8 +156,7 @@ class Solver:
         state, refreshed = survey(v), False
         while True:
             size = unit(state) if callable(unit) else unit
-            self._tol = self.settings.tol * max(0.0, min(1.0, size))
-            self._ceiling = max(self.settings.tol, 1e-3) * max(size, state.gap * callable(unit))
+            self._tol, self._ceiling = self._limits(size, state.gap * callable(unit))
             if not self._is_finished(state, self._tol):
                 target = max(self._tol, state.gap / 100 * callable(unit))
                 state = self._minimise(self._top_level(v), target, _Role.WHOLE)
@@ -223,7 +258,8 @@ class Solver:
             return False
         if level.cache and size**2 > level.spare_room():
             refill = (level.room - level.spare_room()) * level.gram.entry_cost / 15  # nanoseconds
-            if level.pauses * PAUSE_AFTER < refill:
+            shared = self.has_every_row and level.cache is self._cache
+            if shared or level.pauses * PAUSE_AFTER < refill:
                 return False
             level.cache.clear()
         self._solve_part(level, part, max(tol, state.gap / 30), role)

@@ -21,7 +21,7 @@ from kernelmethods.base.simd import (
 from kernelmethods.base.types import Floats, Indices
 
 GROUPS = 2
-_ROUNDING = 4 * np.finfo(np.float64).eps
+ROUNDING = 4 * np.finfo(np.float64).eps
 
 
 class Variables(NamedTuple):
@@ -90,7 +90,7 @@ def _survey(v: Variables, levels: Floats) -> tuple[float, float, int]:
             load_until(v.gradient, i, len(v.x)), 0.0, load_until(v.x, i, len(v.x)) * length
         )
         squares, longest = fma(effect, effect, squares), maximum(length, longest)
-    noise = _ROUNDING * (np.sqrt(total(squares)) * largest(longest) + size)
+    noise = ROUNDING * (np.sqrt(total(squares)) * largest(longest) + size)
     return gap, noise, int(free)
 
 

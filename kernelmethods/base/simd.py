@@ -17,6 +17,7 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 LANES = 16
@@ -37,7 +38,8 @@ def compiled(function: Callable[..., Any]) -> Any:
 
 def _off_the_main_thread(compile: Callable[[Any], Any], signature: Any) -> Any:
     """Ctrl-C lands in the main thread, and LLVM's callbacks would lose it and spoil the code."""
-    if threading.current_thread() is not threading.main_thread():
+    inside_a_compilation = global_compiler_lock.is_locked()
+    if inside_a_compilation or threading.current_thread() is not threading.main_thread():
         return compile(signature)
     executor = ThreadPoolExecutor(1)
     compiling = executor.submit(compile, signature)

@@ -39,6 +39,7 @@ class Memory(NamedTuple):
 _VIOLATORS, _PLANNED, _IS_NEWTON, _CREDIT, _SPENT = range(5)
 
 
+@either
 def new_memory(size: int, violators: int) -> Memory:
     """`violators` is how many come in at a time, at the least. Each may cost a row."""
     plan, missing = np.empty(size, np.int64), np.empty(size, np.int64)
@@ -114,7 +115,7 @@ def _smo_round(
     v: Variables, chosen: Indices, K: Floats, slots: Indices, tol: float, limit: int
 ) -> tuple[int, float]:
     size = len(chosen)
-    Q = _gather(v, chosen, K, slots, padded(size), 0)
+    Q = gather(v, chosen, K, slots, padded(size), 0)
     x, taken = smo(v, chosen, Q, tol, min(2 * size + 8, limit))
     cost = taken * (60 + 0.7 * size) + size**2 + 5.0 * len(v.x)
     return taken, cost + move_to(v, chosen, x, K, slots)
@@ -126,7 +127,7 @@ def _newton_round(
 ) -> tuple[int, float]:
     start_cost, step_cost = _newton_cost(len(free), len(slots)), 0.3 * len(free) ** 2 + 500
     limit = min(limit, 1 + int(min(8 * start_cost, _LONGEST_NEWTON_PATH) / step_cost))
-    x, taken = newton(v, free, _gather(v, free, K, slots, len(free), 1), limit)
+    x, taken = newton(v, free, gather(v, free, K, slots, len(free), 1), limit)
     move_to(v, free, x, K, slots)
     return taken, start_cost + taken * step_cost
 
@@ -144,7 +145,7 @@ def _list_missing(v: Variables, chosen: Indices, slots: Indices, out: Indices) -
 
 
 @internal
-def _gather(
+def gather(
     v: Variables, chosen: Indices, K: Floats, slots: Indices, width: int, upper: int
 ) -> Floats:
     """The chosen variables' matrix, padded to `width`; if `upper` is 1, its upper triangle."""

@@ -12,11 +12,15 @@ from kernelmethods.base.errors import TooSlowError
 from kernelmethods.base.parallel import parallel_map, stop_if_asked
 from kernelmethods.base.progress import portion
 from kernelmethods.base.types import Floats, Indices
+from kernelmethods.gram import Gram
 from kernelmethods.svm import variations
 from kernelmethods.svm.duals import Dual
-from kernelmethods.svm.solver import Solver, Start
+from kernelmethods.svm.reductions import box
+from kernelmethods.svm.solver import Problem, Settings, Solver, Start
+from kernelmethods.svm.unlearning import tableau_of
 
 _ROWS_PER_CALL = 32
+_ENTRIES_PER_CALL = 2**19
 
 
 class Point(NamedTuple):
@@ -105,12 +109,52 @@ def _widen(
     return points, Start(coefs[done], outputs[done] if solver.is_clean(coefs[done], unit) else None)
 
 
+def widen_small_pairs(
+    gram: Gram,
+    duals: list[Dual],
+    settings: Settings,
+    penalties: Floats,
+    prices: Floats,
+    coefs: Floats,
+    intercepts: Floats,
+) -> None:
+    """Every pair of classes of an SVC, on every fold and at every C, in a few compiled calls.
+
+    Writes to `coefs` (folds, prices, rows end to end) and `intercepts` (folds, prices, duals),
+    where it leaves NaN for what the solver proper must do.
+    """
+    if prices[-1] == math.inf:
+        return
+    rows, edges = (
+        np.concatenate([d.rows for d in duals]),
+        np.cumsum([0, *(len(d.rows) for d in duals)]),
+    )
+    positive_until = (edges[:-1] + [dual.targets for dual in duals]).repeat(np.diff(edges))
+    signs = np.where(np.arange(len(rows)) < positive_until, 1.0, -1.0)
+    lower, upper = box(signs, penalties[:, rows], prices[0])
+    solver = Solver(gram, settings)
+    solver.keep_every_row()
+    whole = solver.stack(Problem(-signs, lower.ravel(), upper.ravel(), rows, (0.0,), len(rows)))
+    growths = prices / np.append(prices[0], prices[:-1])
+    multipliers = np.full((len(duals), *coefs.shape[:2]), np.nan)
+    step = math.ceil(_ENTRIES_PER_CALL * len(duals) / (np.diff(edges) ** 2).sum() / len(penalties))
+
+    def solve(at: int) -> None:
+        with portion(min(1, step / len(duals))):
+            part = edges[at : at + step + 1]
+            variations.widen_each(whole, part, growths, coefs, multipliers[at : at + step])
+
+    parallel_map(solve, range(0, len(duals), step))
+    intercepts[:] = -multipliers.transpose(1, 2, 0)
+
+
 def _rescaled(start: Start | None, bounds: Floats, C: float, last: float) -> Start | None:
     if start is None or last == C:
         return start
     if math.inf == C:
         return None
-    return start.times(C / last) if variations.grows_with_bounds(start.coef, bounds) else start
+    grows = variations.bounded_share(start.coef, -bounds, bounds) > variations.GROWS_WITH_C
+    return start.times(C / last) if grows else start
 
 
 def left_out_values(
@@ -125,13 +169,16 @@ def left_out_values(
     problem, unit, centre = model._formulate(dual, weights, float(model.C))
     quick = solver.has_every_row and math.inf > model.C
     whole = solver.run(problem, full.start, unit) if quick else None
+    tableau = whole and tableau_of(whole.v, whole.K, whole.slots)
 
     def solve(places: Indices) -> None:
         own = solver.twin()
         while places.size:
             if whole is not None:
                 found = np.empty(len(places))
-                done = variations.leave_out(own.fork(whole), whole.v, columns[places], found)
+                done = variations.leave_out(
+                    own.fork(whole), whole.v, tableau, columns[places], found
+                )
                 values[places[:done]], places = centre + found[:done], places[done:]
             if places.size:
                 column = columns[places[0]]

@@ -38,7 +38,7 @@ class Formulation(NamedTuple):
 
 def classification(positives: int, weights: Floats, C: float) -> Formulation:
     signs = _signs(positives, len(weights))
-    problem = Problem(-signs, *_box(signs, weights, C), np.arange(len(signs)), (0.0,), len(signs))
+    problem = Problem(-signs, *box(signs, weights, C), np.arange(len(signs)), (0.0,), len(signs))
     return Formulation(problem, 1.0, 0.0)
 
 
@@ -56,8 +56,8 @@ def nu_classifier(
 ) -> Machine:
     """Solved for fixed sums, then divided by the margin that results, so that it becomes 1."""
     signs, half = _signs(positives, len(weights)), nu * weights.sum() / 2
-    box, column = _box(signs, weights, 1.0), np.arange(len(signs))
-    problem = Problem(np.zeros(len(signs)), *box, column, (half, -half), positives)
+    bounds, column = box(signs, weights, 1.0), np.arange(len(signs))
+    problem = Problem(np.zeros(len(signs)), *bounds, column, (half, -half), positives)
     # An indefinite kernel can give a negative margin. LIBSVM divides by that too.
     solution = solver.solve(
         problem, _with_total(start, 2 * half), lambda state: abs(_margin(state))
@@ -127,15 +127,15 @@ def _signs(positives: int, size: int) -> Floats:
     return signs
 
 
-def _box(signs: Floats, weights: Floats, C: float) -> tuple[Floats, Floats]:
+def box(signs: Floats, weights: Floats, C: float) -> tuple[Floats, Floats]:
     bounds = signs * (C * weights if math.inf > C else np.where(weights > 0, C, 0))
     return np.minimum(bounds, 0), np.maximum(bounds, 0)
 
 
 def _two_sided(y: Floats, weights: Floats, C: float, epsilon: float) -> Problem:
     signs, column = _signs(len(y), 2 * len(y)), np.arange(2 * len(y)) % len(y)
-    box = _box(signs, weights[column], C)
-    return Problem(epsilon * signs - y[column], *box, column, (0.0,), len(signs))
+    bounds = box(signs, weights[column], C)
+    return Problem(epsilon * signs - y[column], *bounds, column, (0.0,), len(signs))
 
 
 def _centre_and_spread(y: Floats, weights: Floats) -> tuple[float, float]:

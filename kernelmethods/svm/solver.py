@@ -123,10 +123,20 @@ class Solver:
 
     def run(self, problem: Problem, start: Start | None, unit: float) -> Run:
         """The state from which `variations` work. It needs every row."""
+        return self._run(self._feasible_start(problem, start), problem.linear, unit)
+
+    def stack(self, problem: Problem) -> Run:
+        """Of classification problems laid end to end, for `variations.widen_each`."""
+        linear, lower, upper, column, *_ = problem
+        lengths, edges = self.lengths[column], np.zeros(3, np.int64)
+        return self._run(
+            Variables(0 * linear, linear, lower, upper, lengths, column, edges), linear, 1.0
+        )
+
+    def _run(self, v: Variables, linear: Floats, unit: float) -> Run:
         assert self._cache is not None
-        v, limits = self._feasible_start(problem, start), self._limits(unit)
         cached = self._cache.values, self._cache.slots
-        return Run(v, problem.linear, *cached, *limits, self._new_memory(v))
+        return Run(v, linear, *cached, *self._limits(unit), self._new_memory(v))
 
     def fork(self, run: Run) -> Run:
         v = Variables._make(field.copy() for field in run.v)

@@ -8,10 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelmethods.base.simd import compiled, either, internal
+from kernelmethods.base.simd import compiled, internal, padded
 from kernelmethods.base.types import Floats, Indices
-from kernelmethods.svm.descent import Memory, Stop, descend, move_to, restart
+from kernelmethods.svm.descent import Memory, Stop, descend, gather, move_to, new_memory, restart
+from kernelmethods.svm.unlearning import Tableau, unlearn
 from kernelmethods.svm.variables import Variables, moved, survey
+
+# Coefficients on their bound grow with C. Below this share of them, a solution stays much the same.
+GROWS_WITH_C = 0.25
 
 
 class Run(NamedTuple):
@@ -24,10 +28,14 @@ class Run(NamedTuple):
     memory: Memory
 
 
-@either
-def grows_with_bounds(coef: Floats, bounds: Floats) -> bool:
-    """Coefficients on their bound grow with C. Where most are free, they stay much the same."""
-    return bool(4 * ((np.abs(coef) >= bounds) & (coef != 0)).sum() > (coef != 0).sum())
+@compiled
+def bounded_share(x: Floats, lower: Floats, upper: Floats) -> float:
+    """Of the variables that are not 0."""
+    support = bounded = 0
+    for i in range(len(x)):
+        support += x[i] != 0
+        bounded += (x[i] != 0) & ((x[i] <= lower[i]) | (x[i] >= upper[i]))
+    return bounded / max(1, support)
 
 
 @compiled
@@ -35,14 +43,15 @@ def widen(run: Run, growths: Floats, coefs: Floats, outputs: Floats, multipliers
     """Multiplies the bounds by each growth in turn, none below 1. Returns how many were solved."""
     v = run.v
     for k, growth in enumerate(growths):
-        if grows_with_bounds(v.x, v.upper - v.lower):
+        share = bounded_share(v.x, v.lower, v.upper)
+        if share > GROWS_WITH_C:
             for i in range(len(v.x)):
                 v.x[i] *= growth
                 v.gradient[i] = (v.gradient[i] - run.linear[i]) * growth + run.linear[i]
         for i in range(len(v.x)):
             v.lower[i] *= growth
             v.upper[i] *= growth
-        multipliers[k] = _settle(run)
+        multipliers[k] = _settle(run) if share or not k else multipliers[k - 1]
         for j in range(coefs.shape[1]):
             coefs[k, j], outputs[k, j] = 0.0, v.gradient[j] - run.linear[j]
         for i in range(len(v.x)):
@@ -53,7 +62,38 @@ def widen(run: Run, growths: Floats, coefs: Floats, outputs: Floats, multipliers
 
 
 @compiled
-def leave_out(run: Run, full: Variables, columns: Indices, values: Floats) -> int:
+def widen_each(
+    whole: Run, edges: Indices, growths: Floats, coefs: Floats, multipliers: Floats
+) -> None:
+    """`widen` from 0, for the problems that lie end to end in `whole`, between those edges.
+
+    The bounds there have such a stretch for each fold. `coefs` is (folds, growths, variables) and
+    `multipliers` (problems, folds, growths).
+    """
+    stack = whole.v
+    for problem in range(len(edges) - 1):
+        first, size = edges[problem], edges[problem + 1] - edges[problem]
+        part, places = slice(first, first + size), np.arange(size)
+        K = gather(stack, first + places, whole.K, whole.slots, padded(size), 0)
+        found, outputs = np.empty((len(growths), size)), np.empty((len(growths), size))
+        for fold in range(len(coefs)):
+            at = slice(first + fold * len(stack.x), first + fold * len(stack.x) + size)
+            lower, upper, linear = (
+                stack.lower[at].copy(),
+                stack.upper[at].copy(),
+                whole.linear[part],
+            )
+            length, group = stack.length[part] * (upper > lower), np.array([0, size, size])
+            v = Variables(np.zeros(size), linear.copy(), lower, upper, length, places, group)
+            run = Run(v, linear, K, places, whole.tol, whole.ceiling, new_memory(size, 64))
+            done = widen(run, growths, found, outputs, multipliers[problem, fold])
+            for k in range(done):
+                for j in range(size):
+                    coefs[fold, k, first + j] = found[k, j]
+
+
+@compiled
+def leave_out(run: Run, full: Variables, tableau: Tableau, columns: Indices, values: Floats) -> int:
     """The output less the multiplier at each column, solved without it. Returns how many were."""
     v = run.v
     for k, column in enumerate(columns):
@@ -61,6 +101,10 @@ def leave_out(run: Run, full: Variables, columns: Indices, values: Floats) -> in
             kept = v.column[i] != column
             v.x[i], v.gradient[i] = full.x[i], full.gradient[i]
             v.lower[i], v.upper[i] = full.lower[i] * kept, full.upper[i] * kept
+        for a, i in enumerate(tableau.members):
+            if v.column[i] == column and v.x[i]:
+                move_to(v, tableau.members, unlearn(full, tableau, a), run.K, run.slots)
+                break
         _hand_over(run, column)
         multiplier = _settle(run)
         if np.isnan(multiplier):
@@ -81,23 +125,24 @@ def _settle(run: Run) -> float:
 
 @internal
 def _hand_over(run: Run, column: int) -> None:
-    """Passes a column's coefficient to the variables that are most like it and have room."""
+    """Clears what is left of a column, and restores the sum where that costs the least."""
     v, line = run.v, run.K[run.slots[column]]
-    chosen, x, count, lack = np.empty(len(v.x), np.int64), np.empty(len(v.x)), 0, 0.0
-    likeness = np.empty(len(v.x))
+    chosen, x, count = np.empty(len(v.x), np.int64), np.empty(len(v.x)), 0
+    lack = size = 0.0
     for i in range(len(v.x)):
         if v.column[i] == column:
-            chosen[count], x[count], count, lack = i, 0.0, count + 1, lack + v.x[i]
-    for i in range(len(v.x)):
-        room = v.x[i] < v.upper[i] if lack > 0 else v.x[i] > v.lower[i]
+            chosen[count], x[count], count = i, 0.0, count + 1
+        else:
+            lack, size = lack - v.x[i], size + abs(v.x[i])
+    rise = np.empty(len(v.x) if abs(lack) > 1e-12 * size else 0)
+    for i in range(len(rise)):
+        usable = v.x[i] < v.upper[i] if lack > 0 else v.x[i] > v.lower[i]
         distance = v.length[i] ** 2 - 2 * line[v.column[i]]
-        usable = room and v.column[i] != column
-        likeness[i] = -distance * lack**2 / 2 - lack * v.gradient[i] if usable else -np.inf
-    while lack:
-        i = int(likeness.argmax())
-        if likeness[i] == -np.inf:
-            break
+        rise[i] = distance * lack**2 / 2 + lack * v.gradient[i]
+        rise[i] = rise[i] if usable and v.column[i] != column else np.inf
+    while lack and len(rise) and rise.min() < np.inf:
+        i = int(rise.argmin())
         step = min(max(lack, v.lower[i] - v.x[i]), v.upper[i] - v.x[i])
         chosen[count], x[count] = i, moved(v.x[i], step, v.lower[i], v.upper[i])
-        count, lack, likeness[i] = count + 1, lack - step, -np.inf
+        count, lack, rise[i] = count + 1, lack - step, np.inf
     move_to(v, chosen[:count], x, run.K, run.slots)

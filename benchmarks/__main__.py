@@ -5,7 +5,7 @@ import importlib
 
 from benchmarks import datasets, measure
 
-SUITES = ("svm", "regnet")
+SUITES = ("svm", "regnet", "selection")
 
 
 def main() -> None:

@@ -58,8 +58,8 @@ def peer_limit(options: Any, our_seconds: float) -> float:
     return min(options.limit, max(PATIENCE, options.enough * our_seconds))
 
 
-def wanted(options: Any, name: str) -> bool:
-    return options.only is None or name in options.only
+def wanted(options: Any, *names: str) -> bool:
+    return options.only is None or any(name in options.only for name in names)
 
 
 def duration(seconds: float) -> str:

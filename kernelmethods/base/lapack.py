@@ -1,6 +1,7 @@
 """SciPy's BLAS and LAPACK for compiled code: in place, and with a status instead of an exception.
 
 numba's own `cholesky` copies, leaks when it raises, and has no triangular solve to go with it.
+SciPy's Python wrappers hold the GIL, so that folds could not be factorised side by side.
 """
 
 from typing import Any
@@ -10,7 +11,7 @@ from llvmlite import binding
 from numba import types
 from numba.extending import get_cython_function_address
 
-from kernelmethods.base.simd import internal
+from kernelmethods.base.simd import compiled, internal
 from kernelmethods.base.types import Floats
 
 
@@ -22,17 +23,29 @@ def _routine(library: str, name: str, arguments: int) -> Any:
 
 
 _potrf = _routine("lapack", "dpotrf", 5)
+_sytrd = _routine("lapack", "dsytrd", 10)
 _trsv = _routine("blas", "dtrsv", 8)
 _LOWER, _PLAIN, _TRANSPOSED = b"LNT"
 
 
-@internal
-def cholesky(matrix: Floats) -> bool:
-    """Overwrites the upper triangle with U, where matrix = UᵀU. False if there is no such U."""
+@compiled
+def cholesky(matrix: Floats) -> int:
+    """Overwrites the upper triangle with U, where matrix = UᵀU. 0 if there is no such U."""
     args = np.empty(3, np.int32)  # Fortran takes every argument by address
     args[0], args[1] = _LOWER, len(matrix)
     _potrf(args.ctypes, args[1:].ctypes, matrix.ctypes, args[1:].ctypes, args[2:].ctypes)
-    return bool(args[2] == 0)
+    return int(args[2] == 0)
+
+
+@compiled
+def tridiagonalise(matrix: Floats, middle: Floats, side: Floats, scales: Floats) -> None:
+    """dsytrd on the upper triangle, which is Fortran's lower one."""
+    args, work = np.empty(4, np.int32), np.empty(64 * len(matrix))
+    args[0], args[1], args[2] = _LOWER, len(matrix), len(work)
+    _sytrd(
+        args.ctypes, args[1:].ctypes, matrix.ctypes, args[1:].ctypes, middle.ctypes, side.ctypes,
+        scales.ctypes, work.ctypes, args[2:].ctypes, args[3:].ctypes,
+    )  # fmt: skip
 
 
 @internal

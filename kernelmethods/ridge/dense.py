@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import blas, lapack
 
+from kernelmethods.base.lapack import cholesky
 from kernelmethods.base.memory import budget_entries
 from kernelmethods.base.parallel import parallel_map
 from kernelmethods.base.types import Data, Floats, Indices
@@ -83,7 +84,7 @@ class Cholesky(DenseSystem):
         matrix = self._centred_matrix()
         matrix[np.diag_indices(len(matrix))] += alpha
         trace, self.floor = float(matrix.trace()), self.entry_noise
-        self.factor, failed = lapack.dpotrf(matrix, lower=True, clean=False, overwrite_a=True)
+        self.factor, failed = matrix, not cholesky(matrix.T)
         # The trace bounds the largest eigenvalue; dpocon estimates 1 / ‖inverse‖.
         doubt = self.entry_noise + len(matrix) * EPS * trace
         if failed or (alpha < doubt and lapack.dpocon(self.factor, 1.0, "L")[0] < doubt):

@@ -6,6 +6,7 @@ T + alpha = L D Lᵀ takes linear time for each alpha, and the inverse's diagona
 import numpy as np
 from scipy.linalg import eigvalsh_tridiagonal, lapack
 
+from kernelmethods.base.lapack import tridiagonalise
 from kernelmethods.base.simd import compiled
 from kernelmethods.base.types import Data, Floats, Indices
 from kernelmethods.ridge.dense import DenseSystem
@@ -20,9 +21,9 @@ class Tridiagonal(DenseSystem):
         size = len(problem)
         if size < 3 or not least_alpha:
             raise np.linalg.LinAlgError
-        matrix, self.middle, self.side, scales, _ = lapack.dsytrd(
-            self._centred_matrix(), lower=True, lwork=64 * size, overwrite_a=True
-        )
+        matrix, self.middle, self.side = self._centred_matrix(), np.empty(size), np.empty(size - 1)
+        self.scales = np.zeros(size)
+        tridiagonalise(matrix.T, self.middle, self.side, self.scales[1:])
         lowest, highest = (
             eigvalsh_tridiagonal(self.middle, self.side, "i", (end, end))[0]
             for end in (0, size - 1)
@@ -33,8 +34,21 @@ class Tridiagonal(DenseSystem):
         # One column to the right, the reflectors are those of a QR factorisation.
         flat = matrix.ravel("F")
         flat[size:] = flat[:-size]
-        self.Q = lapack.dorgqr(matrix, np.r_[0, scales], 128 * size, overwrite_a=True)[0]
-        self.along_targets = self.Q.T @ problem.targets
+        self.matrix, self.is_formed = matrix, False
+        self.along_targets = self._times_Q(problem.targets, "T")
+
+    def _form_Q(self) -> Floats:
+        """In the reflectors' place. Only the inverse's diagonal needs it."""
+        if not self.is_formed:
+            lapack.dorgqr(self.matrix, self.scales, 128 * len(self.matrix), overwrite_a=True)
+            self.is_formed = True
+        return self.matrix
+
+    def _times_Q(self, vectors: Floats, how: str = "N") -> Floats:
+        if self.is_formed:
+            return (self.matrix if how == "N" else self.matrix.T) @ vectors
+        work = 64 * vectors.shape[1] + 65 * 64
+        return np.asarray(lapack.dormqr("L", how, self.matrix, self.scales, vectors, work)[0])
 
     def _solve(self, alpha: float, vectors: Floats) -> Floats:
         return np.asarray(lapack.dptsv(self.middle + alpha, self.side, vectors)[2])
@@ -51,16 +65,17 @@ class Tridiagonal(DenseSystem):
         along = self.along_targets[:, targets].copy()
         for alpha in np.unique(alphas):
             along[:, alphas == alpha] = self._solve(alpha, along[:, alphas == alpha])
-        return self._fit_from(self.Q @ along, targets)
+        return self._fit_from(self._times_Q(along), targets)
 
     def residuals(self, alphas: Floats) -> Residuals:
         solved = np.stack([self._solve(alpha, self.along_targets) for alpha in alphas], axis=1)
-        c, inverse_diagonal = np.tensordot(self.Q, solved, 1), self._quadratic_forms(self.Q, alphas)
+        Q = self._form_Q()
+        c, inverse_diagonal = np.tensordot(Q, solved, 1), self._quadratic_forms(Q, alphas)
         return self._residuals_from(c, inverse_diagonal, alphas)
 
     def variance(self, X: Data, alphas: Floats) -> Floats:
         own, centred = self._centred_rows(X)
-        return own[:, None] - self._quadratic_forms((self.Q.T @ centred).T, alphas)
+        return own[:, None] - self._quadratic_forms(self._times_Q(centred, "T").T, alphas)
 
 
 @compiled

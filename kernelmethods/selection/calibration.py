@@ -13,56 +13,71 @@ _LEAST_PROBABILITY = 0.01  # a share of 0 among a few neighbours is no proof
 
 
 class Calibration(NamedTuple):
-    """P(class) ∝ exp(slope x its evidence + its offset)"""
+    """P(class) ∝ exp(slopes · its evidence + its offset)"""
 
-    slope: float
+    slopes: Floats
     offsets: Floats
 
     def probabilities(self, evidence: Floats) -> Floats:
-        return np.asarray(softmax(self.slope * evidence + self.offsets, axis=1))
+        return np.asarray(softmax(evidence @ self.slopes + self.offsets, axis=1))
 
 
-def evidence_method(classifier: Any) -> str:
-    """The method that says the most."""
-    if getattr(final_step(classifier)[1], "decision_function_shape", "ovr") != "ovr":
+class Witness(NamedTuple):
+    """How to get evidence for each class from a classifier."""
+
+    method: str  # the one that says the most
+    classes: Any
+    votes: bool
+
+    def evidence(self, answers: Any) -> Floats:
+        """(rows, classes, kinds of evidence)"""
+        answers = np.asarray(answers)
+        if self.method == "predict":
+            return np.asarray(answers[:, None] == self.classes, float)[..., None]
+        if self.method == "predict_proba":
+            answers = np.log(answers + _LEAST_PROBABILITY)
+        scores = np.outer(answers, [-0.5, 0.5]) if answers.ndim == 1 else answers.astype(float)
+        if scores.shape[1] != len(self.classes):
+            raise ValueError(
+                f"loss needs all {len(self.classes)} classes in each fold's training rows, and one "
+                f"has {scores.shape[1]}. Use fewer folds, or merge the rarest classes."
+            )
+        return _votes_and_margins(scores) if self.votes else scores[..., None]
+
+
+def _votes_and_margins(scores: Floats) -> Floats:
+    """An SVM's score is its votes plus its summed decisions, squeezed. The sum says more."""
+    squeezed = 3 * (scores - scores.round())
+    return np.stack([scores.round(), squeezed / np.maximum(1 - abs(squeezed), 1e-9)], axis=-1)
+
+
+def witness_of(classifier: Any, classes: Any) -> Witness:
+    last = final_step(classifier)[1]
+    if (shape := getattr(last, "decision_function_shape", None)) == "ovo" and len(classes) > 2:
         raise ValueError("loss needs a score for each class. Set decision_function_shape='ovr'.")
     names = "decision_function", "predict_proba", "predict"
-    return next(name for name in names if hasattr(classifier, name))
-
-
-def as_evidence(method: str, answers: Any, classes: Any) -> Floats:
-    """(rows, classes)"""
-    answers = np.asarray(answers)
-    if method == "predict":
-        return np.asarray(answers[:, None] == classes, float)
-    if method == "predict_proba":
-        answers = np.log(answers + _LEAST_PROBABILITY)
-    evidence = np.outer(answers, [-0.5, 0.5]) if answers.ndim == 1 else answers
-    if evidence.shape[1] != len(classes):
-        raise ValueError(
-            f"loss needs all {len(classes)} classes in each fold's training rows, and one has "
-            f"{evidence.shape[1]}. Use fewer folds, or merge the rarest classes."
-        )
-    return np.asarray(evidence, float)
+    calibrated = hasattr(type(last), "sharing_key") and getattr(last, "probability", False)
+    votes = shape == "ovr" and len(classes) > 2 and not calibrated
+    return Witness(next(name for name in names if hasattr(classifier, name)), classes, votes)
 
 
 def calibrate(evidence: Floats, codes: Any, weights: Floats | None) -> Calibration:
-    """By likelihood of labels softened as Platt's are. The slope cannot turn the evidence round."""
-    rows, classes = evidence.shape
+    """By likelihood of labels softened as Platt's are. No slope can turn its evidence round."""
+    rows, classes, kinds = evidence.shape
     shares = np.full(rows, 1 / rows) if weights is None else weights / weights.sum()
     doubt = 1 / (np.bincount(codes, minlength=classes)[codes, None] + 2)
     targets = np.where(codes[:, None] == np.arange(classes), 1 - doubt, doubt / (classes - 1))
-    centre = shares @ evidence
-    spread = float(np.sqrt((shares @ (evidence - centre) ** 2).mean()))
-    spread = spread if spread > 1e-12 * abs(centre).max() else np.inf
+    centre = np.tensordot(shares, evidence, 1)
+    spread = np.sqrt(np.tensordot(shares, (evidence - centre) ** 2, 1).mean(axis=0))
+    spread[spread <= 1e-12 * abs(centre).max(axis=0)] = np.inf
     standard = (evidence - centre) / spread
 
     def objective(point: Floats) -> tuple[float, Floats]:
-        logs = log_softmax(point[0] * standard + point[1:], axis=1)
+        logs = log_softmax(standard @ point[:kinds] + point[kinds:], axis=1)
         excess = shares[:, None] * (np.exp(logs) - targets)
-        gradient = np.append((excess * standard).sum(), excess.sum(axis=0))
+        gradient = np.append(np.tensordot(excess, standard, 2), excess.sum(axis=0))
         return -float(shares @ (targets * logs).sum(axis=1)), gradient
 
-    bounds = [(0, None), *[(None, None)] * classes]
-    point = minimize(objective, np.zeros(classes + 1), jac=True, bounds=bounds).x
-    return Calibration(point[0] / spread, point[1:] - point[0] / spread * centre)
+    bounds = [(0, None)] * kinds + [(None, None)] * classes
+    point = minimize(objective, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    return Calibration(slopes := point[:kinds] / spread, point[kinds:] - centre @ slopes)

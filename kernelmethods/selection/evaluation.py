@@ -27,7 +27,8 @@ def failed(error: Exception) -> Evaluation:
 class HeldOut:
     """One candidate's responses, in the order of the folds. Raises the first fold's failure."""
 
-    def __init__(self, task: Task, outcomes: Sequence[Outcome]) -> None:
+    def __init__(self, task: Task, outcomes: Sequence[Outcome], model: Any = None) -> None:
+        self.model = model
         self.task, self.outcomes = task, sorted(outcomes, key=lambda outcome: outcome.folds[0])
         for outcome in self.outcomes:
             if isinstance(outcome.result, Exception):
@@ -63,16 +64,20 @@ class HeldOut:
         if scoring.decide is None:
             return parts
         y, weights = self.truth(self.rows)
-        return np.split(scoring.decide(y, parts, weights), np.cumsum([*map(len, parts[:-1])]))
+        return np.split(
+            scoring.decide(self.model, y, parts, weights), np.cumsum([*map(len, parts[:-1])])
+        )
 
     def pooled_score(self, scoring: Scoring) -> float:
         y, weights = self.truth(self.rows)
         return scoring.metric(y, np.concatenate(self.answers(scoring)), weights)
 
 
-def evaluate(task: Task, scoring: Scoring, pooled: bool, outcomes: Sequence[Outcome]) -> Evaluation:
+def evaluate(
+    task: Task, scoring: Scoring, pooled: bool, outcomes: Sequence[Outcome], model: Any = None
+) -> Evaluation:
     try:
-        held = HeldOut(task, outcomes)
+        held = HeldOut(task, outcomes, model)
         return _pooled(held, scoring) if pooled and scoring.can_pool else _by_fold(held, scoring)
     except Exception as error:  # whatever one candidate or its score raises, the others go on
         return failed(error)

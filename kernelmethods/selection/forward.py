@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -41,9 +42,7 @@ class ForwardSelection(SelectorMixin, Chooser):
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None, groups: Data = None) -> Self:
         check_number("tol", self.tol)
         with unchanged_on_error(self):
-            checks = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
-            table = hasattr(X, "iloc")
-            X = validate_data(self, X, skip_check_array=table, **({} if table else checks))
+            X = self._checked(X)
             if self.n_features is not None:
                 check_number(
                     "n_features", self.n_features, at_least=1, at_most=X.shape[1], whole=True
@@ -53,6 +52,13 @@ class ForwardSelection(SelectorMixin, Chooser):
             report_failures(study)
             self._store(study, steps)
         return self
+
+    def _checked(self, X: Data) -> Data:
+        """A Pipeline may encode text or fill gaps. Otherwise they would only lose their column."""
+        lenient = isinstance(self.estimator, Pipeline) or get_tags(self).input_tags.allow_nan
+        rules = {"dtype": None, "ensure_all_finite": False} if lenient else {}
+        checked = validate_data(self, X, accept_sparse="csr", **rules)
+        return X if hasattr(X, "iloc") else checked
 
     def _walk(self, study: Study, features: int) -> list[int]:
         """The position in the study of each step that is kept."""

@@ -111,7 +111,7 @@ class GradientSearch(Search):
         )
         optimiser, losses = optax.adam(self.learning_rate, b1=0.7, b2=0.9, eps=1e-12), list[float]()
         start = kernel, float(np.mean(network.alpha_))
-        with tiles.float64():
+        with tiles.float64(), jax.numpy_dtype_promotion("standard"):
             best = logs = jax.tree.map(lambda leaf: jnp.zeros(np.shape(leaf)), start)
             state, update = optimiser.init(logs), jax.jit(optimiser.update)
             while len(losses) < self.steps and not _has_settled(losses):

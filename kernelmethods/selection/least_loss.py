@@ -12,7 +12,7 @@ from kernelmethods.base.parameters import parameters
 from kernelmethods.base.sharing import fit_params
 from kernelmethods.base.types import Data, Floats
 from kernelmethods.base.validation import unchanged_on_error
-from kernelmethods.selection.calibration import as_evidence, calibrate, evidence_method
+from kernelmethods.selection.calibration import calibrate, witness_of
 from kernelmethods.selection.evaluation import HeldOut
 from kernelmethods.selection.folds import make_split
 from kernelmethods.selection.scoring import least_loss_scoring
@@ -49,18 +49,19 @@ class LeastLoss(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _adopt(self, fitted: Any, held: HeldOut) -> Self:
         self.estimator_, self.classes_ = fitted, np.unique(held.task.y)
-        self.loss_, self._method = check_loss(self.loss, self.classes_), evidence_method(fitted)
-        parts = [
-            as_evidence(self._method, part, self.classes_) for part in held.parts(self._method)
-        ]
+        self.loss_, self._witness = (
+            check_loss(self.loss, self.classes_),
+            witness_of(fitted, self.classes_)._replace(method=str(held.task.responses[0])),
+        )
+        parts = [self._witness.evidence(part) for part in held.parts(self._witness.method)]
         y, weights = held.truth(held.rows)
         self._calibration = calibrate(np.concatenate(parts), self.classes_.searchsorted(y), weights)
         return self
 
     def predict_proba(self, X: Data) -> Floats:
         check_is_fitted(self)
-        answers = getattr(self.estimator_, self._method)(X)
-        return self._calibration.probabilities(as_evidence(self._method, answers, self.classes_))
+        answers = getattr(self.estimator_, self._witness.method)(X)
+        return self._calibration.probabilities(self._witness.evidence(answers))
 
     def decision_function(self, X: Data) -> Floats:
         """Minus each decision's expected loss. Of two classes, what choosing the later saves."""

@@ -13,7 +13,7 @@ from sklearn.utils import Tags, get_tags
 from kernelmethods.base.classes import check_loss
 from kernelmethods.base.sharing import final_step
 from kernelmethods.base.types import Floats
-from kernelmethods.selection.calibration import as_evidence, calibrate, evidence_method
+from kernelmethods.selection.calibration import calibrate, witness_of
 from kernelmethods.selection.metrics import ROW_METRICS, RowMetric, loss_metric
 
 _RANKINGS = ("roc_auc", "average_precision")
@@ -24,8 +24,8 @@ _METHODS = ("predict", "decision_function", "predict_proba")
 class Scoring:
     response: str | Callable[..., Any]  # as in `Task`
     metric: Callable[[Any, Any, Floats | None], float]  # (y, response, weights)
-    # Turns the responses of all folds into labels before they are scored: (y, by fold, weights).
-    decide: Callable[[Any, list[Any], Floats | None], Any] | None = None
+    # Turns the responses of all folds into labels for the metric: (model, y, by fold, weights).
+    decide: Callable[[Any, Any, list[Any], Floats | None], Any] | None = None
 
     @property
     def can_pool(self) -> bool:
@@ -64,14 +64,13 @@ def make_scoring(scoring: Any, loss: Any, estimator: Any, y: Any, pooled: bool) 
 def least_loss_scoring(scoring: Any, loss: Any, estimator: Any, y: Any) -> Scoring:
     """Scores the decisions of least expected loss, in place of the classifier's own."""
     matrix, classes = _checked_loss(scoring, loss, estimator, y)
-    method = evidence_method(estimator)
 
-    def decide(truth: Any, answers: list[Any], weights: Floats | None) -> Any:
-        evidence = np.concatenate([as_evidence(method, part, classes) for part in answers])
+    def decide(model: Any, truth: Any, answers: list[Any], weights: Floats | None) -> Any:
+        evidence = np.concatenate([witness_of(model, classes).evidence(part) for part in answers])
         calibration = calibrate(evidence, classes.searchsorted(truth), weights)
         return classes[(calibration.probabilities(evidence) @ matrix).argmin(axis=1)]
 
-    return Scoring(method, loss_metric(matrix, classes), decide)
+    return Scoring(witness_of(estimator, classes).method, loss_metric(matrix, classes), decide)
 
 
 def row_terms(scoring: Scoring, y: Any, response: Any, weights: Floats | None) -> Floats | None:

@@ -20,8 +20,8 @@ from kernelmethods.base.validation import check_labels, check_targets, check_wei
 from kernelmethods.selection.checkpoint import Checkpoint
 from kernelmethods.selection.evaluation import Evaluation, HeldOut, evaluate
 from kernelmethods.selection.folds import Split
-from kernelmethods.selection.jobs import Job, Workers, plan
-from kernelmethods.selection.pipelines import Variants
+from kernelmethods.selection.jobs import FEATURES, Job, Workers, plan
+from kernelmethods.selection.pipelines import Variants, as_estimator
 from kernelmethods.selection.scoring import Scoring
 from kernelmethods.selection.simplicity import complexity, winner
 
@@ -119,19 +119,21 @@ class Study:
                     waiting[job.candidates[outcome.model]].append(outcome)
                 for index in job.candidates:
                     if sum(len(o.folds) for o in waiting[index]) == len(self.task.folds):
-                        found[index] = self._score(waiting.pop(index))
+                        found[index] = self._score(candidates[index], waiting.pop(index))
                         if self.checkpoint and (self.stage, texts[index]) not in logged:
                             self.checkpoint.append(self.stage, texts[index], found[index])
 
         self._workers.run(jobs, deliver)
 
-    def _score(self, outcomes: list[Outcome]) -> Evaluation:
-        return evaluate(self.task, self.scoring, self.split.pooled, outcomes)
+    def _score(self, candidate: Candidate, outcomes: list[Outcome]) -> Evaluation:
+        params = {name: value for name, value in candidate.items() if name != FEATURES}
+        model = self.scoring.decide and as_estimator(self._variants.of(params))
+        return evaluate(self.task, self.scoring, self.split.pooled, outcomes, model)
 
     def held_out(self, candidate: Candidate) -> tuple[Evaluation, HeldOut]:
         """With its responses, which are neither kept nor logged. Raises if the candidate fails."""
         outcomes = self.outcomes(candidate, self.task)
-        if (evaluation := self._score(outcomes)).failure is not None:
+        if (evaluation := self._score(candidate, outcomes)).failure is not None:
             raise evaluation.failure
         return evaluation, HeldOut(self.task, outcomes)
 

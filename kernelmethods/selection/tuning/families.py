@@ -105,7 +105,7 @@ def _quantities(study: Study, scales: Scales) -> list[Grid]:
     gamma = grids.best_in(study, gaussian)[f"{MODEL}__gamma"]
     gammas = powers(4, 0, 1, max(gamma, scales.gamma / 16))
     robust = _grid(SVR("rbf", epsilon=sd / 10), C=powers(4, -1, 2, sd), gamma=gammas)
-    plans.append(grids.grown(study, robust, 2))
+    plans.append(grids.grown(study, robust, 1))
     return plans
 
 
@@ -130,7 +130,7 @@ def close_in(study: Study, earlier: Study, rows: int) -> None:
 
 def _around(candidate: Candidate) -> Grid:
     """More rows bear a narrower kernel and less regularisation, so it leans that way."""
-    factors = {"C": (0.25, 1, 4), "alpha": (0.25, 1, 4), "gamma": (1, 2)}
+    factors = {"C": (1, 3), "alpha": (0.25, 1, 4), "gamma": (1, 2)}
     return {
         name: [value] if name == MODEL else [value * f for f in factors[name.rpartition("__")[2]]]
         for name, value in candidate.items()

@@ -64,6 +64,4 @@ def _fewer(split: Split) -> Split:
     if split.pooled:
         return split
     tested = np.cumsum([len(fold.test) for fold in split.folds[::-1]])
-    return split._replace(
-        folds=split.folds[-max(2, int(tested.searchsorted(_ENOUGH_TEST_ROWS)) + 1) :]
-    )
+    return split._replace(folds=split.folds[-int(tested.searchsorted(_ENOUGH_TEST_ROWS)) - 1 :])

@@ -1,6 +1,5 @@
 """Tunes an SVC on the handwritten digits that scikit-learn ships, and tests it."""
 
-import numpy as np
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
@@ -8,11 +7,10 @@ import kernelmethods as km
 
 X, y = load_digits(return_X_y=True)
 X_train, X_test, y_train, y_test = train_test_split(X / 16, y, stratify=y, random_state=0)
-grid = {"C": 2.0 ** np.arange(-5, 16, 2), "gamma": 2.0 ** np.arange(-15, 4, 2)}
 
-print(f"Digits: {len(X_train)} training rows, 110 candidates, 5 folds.")
+print(f"Digits: {len(X_train)} training rows, LIBSVM's grid, 5 folds.")
 print("The first run after an install also compiles the solver, for about 20 seconds.")
-search = km.GridSearch(km.SVC(), grid, cv=5, verbose=True).fit(X_train, y_train)
+search = km.GridSearch(km.SVC(), cv=5, verbose=True).fit(X_train, y_train)
 
 print("Chosen:", ", ".join(f"{name}={value:g}" for name, value in search.best_params_.items()))
 print(f"Cross-validated error: {1 - search.best_score_:.2%}")

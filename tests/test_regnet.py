@@ -397,6 +397,7 @@ def test_the_loss_has_the_gradient_of_its_values(rng):
     ],
     ids=str,
 )
+@pytest.mark.filterwarnings("ignore::kernelmethods.selection.EdgeWarning")
 def test_an_alpha_path_through_the_sharing_protocol_equals_refits(params, cv, rng):
     X, Y, weights = data(rng, 18)
     grid, scoring = {"alpha": np.logspace(-3, 1, 16)}, "neg_mean_squared_error"
@@ -404,9 +405,9 @@ def test_an_alpha_path_through_the_sharing_protocol_equals_refits(params, cv, rn
     plain = ms.GridSearchCV(Network(**params), grid, cv=cv, scoring=scoring).fit(
         X, Y, sample_weight=weights
     )
-    assert_allclose(
-        ours.cv_results_["mean_test_score"], plain.cv_results_["mean_test_score"], rtol=1e-8
-    )
+    scores = [plain.cv_results_[f"split{fold}_test_score"] for fold in range(plain.n_splits_)]
+    expected = np.average(scores, axis=0, weights=weights if len(scores) == len(X) else None)
+    assert_allclose(ours.cv_results_["mean_test_score"], expected, rtol=1e-8)
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced"])

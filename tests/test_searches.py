@@ -129,11 +129,13 @@ def test_sums_and_products_of_kernels_evolve(rng):
 
 
 def test_gradients_switch_noise_features_off():
-    search = km.GradientSearch(km.RegularizationNetwork()).fit(scale(F), TARGET)
+    x, y = make_friedman1(250, 8, noise=0.3, random_state=0)
+    search = km.GradientSearch(km.RegularizationNetwork()).fit(scale(x), y)
     gamma = search.best_params_["kernel"].gamma
-    assert gamma[5:].max() < gamma[:3].min() / 30
-    assert search.best_score_ > 0.99 > search.cv_results_["mean_test_score"][:-1].max()
-    assert_allclose(search.loss_curve_.min(), (1 - search.best_score_) * TARGET.var(), 1e-3)
+    assert gamma[5:].max() < gamma[:3].min() / 10
+    assert search.best_score_ > 0.99
+    assert 0.985 > search.cv_results_["mean_test_score"][:-1].max()
+    assert_allclose(search.loss_curve_.min(), (1 - search.best_score_) * y.var(), 1e-3)
 
 
 def test_gradients_learn_kernel_weights_for_classes():

@@ -5,7 +5,7 @@ import importlib
 
 from benchmarks import datasets, measure
 
-SUITES = ("svm", "regnet", "selection")
+SUITES = ("svm", "regnet", "selection", "kde", "bootstrap")
 
 
 def main() -> None:

@@ -60,7 +60,8 @@ def _search(library: str, case: Case, points: int | None = None) -> tuple[float,
     """Seconds, the mean scores, and the fitted search. `points` takes a sample of the grid."""
     X, y, *_ = case.data()
     kind = model_selection.KFold if case.is_regression else model_selection.StratifiedKFold
-    folds = list(kind(5, shuffle=True, random_state=0).split(X, y))
+    with warnings.catch_warnings(action="ignore"):  # shuttle has classes of two rows
+        folds = list(kind(5, shuffle=True, random_state=0).split(X, y))
     model, prefix = getattr(_library(library), "SVR" if case.is_regression else "SVC")(), ""
     if library == "ours" and not case.is_regression:
         model.set_params(break_ties=False)
@@ -180,26 +181,41 @@ def leave_one_out(ours: Worker, peers: dict[str, Worker]) -> None:
         row(name, f"{rows:,}", kind, duration(seconds), peer, Ratio(found[peer][0] / seconds), gap)
 
 
-def _tune(case: Case) -> tuple[float, float, float]:
-    """Seconds, the test error, and that of the LIBSVM grid. Our search gives the peer's choice."""
+def _tune(case: Case) -> tuple[float, ...]:
+    """Seconds to fit and report, the test error, and that of the LIBSVM grid.
+
+    Our own search on that grid gives the peer's choice in less time.
+    """
     import kernelmethods as km
 
     X, y, X_test, y_test = case.data()
     task = "regression" if case.is_regression else "classification"
     seconds, model = measure.timed(lambda: km.tune(X, y, task=task), 0)
     models = model, _search("ours", case)[2]
-    return seconds, *(1 - each.score(X_test, y_test) for each in models)
+    return (
+        seconds,
+        measure.timed(model.report, 0)[0],
+        *(1 - each.score(X_test, y_test) for each in models),
+    )
 
 
 def tuning(options: Any, ours: Worker, peers: dict[str, Worker]) -> None:
-    heading("tune", "Rows", "Time", "Peer", "Ratio", "Test error", "With the LIBSVM grid")
+    heading("tune", "Rows", "Fit", "Report", "Peer", "Ratio", "Test error", "With the LIBSVM grid")
     ours.call(_tune, Case("vehicle", 100, True))
     ratios, times, errors = [], [], []
     for name in datasets.CLASSIFICATION + datasets.REGRESSION:
         case = Case(name, min(TUNE_ROWS, int(0.7 * len(datasets.load(name).y))), True)
-        seconds, *error = ours.call(_tune, case)
+        seconds, report, *error = ours.call(_tune, case)
         peer, ratio, _ = _peer_search(options, peers, case, seconds)
-        row(name, f"{case.rows:,}", duration(seconds), peer, ratio, *(f"{e:.4f}" for e in error))
+        row(
+            name,
+            f"{case.rows:,}",
+            duration(seconds),
+            duration(report),
+            peer,
+            ratio,
+            *(f"{e:.4f}" for e in error),
+        )
         ratios.append(ratio)
         times.append(seconds)
         errors.append(error)

@@ -13,6 +13,10 @@ _EXPORTS = {
     "svm": ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"),
     "regnet": ("RegularizationNetwork", "RegularizationNetworkClassifier"),
     "inverse": ("invert",),
+    "kde": ("KDE", "select_bandwidth"),
+    "discriminant": ("KernelDiscriminant",),
+    "bootstrap": ("smoothed_bootstrap", "bootstrap_sensitivity"),
+    "modes": ("critical_bandwidth", "silverman_test"),
     "selection": (
         "cross_validate", "permutation_test", "GridSearch", "RandomSearch", "GeneticSearch",
         "AnnealingSearch", "GradientSearch", "ForwardSelection", "tune",
@@ -22,8 +26,12 @@ _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
+    from kernelmethods.bootstrap import *  # noqa: F403
+    from kernelmethods.discriminant import *  # noqa: F403
     from kernelmethods.inverse import *  # noqa: F403
+    from kernelmethods.kde import *  # noqa: F403
     from kernelmethods.kernels import *  # noqa: F403
+    from kernelmethods.modes import *  # noqa: F403
     from kernelmethods.regnet import *  # noqa: F403
     from kernelmethods.selection import *  # noqa: F403
     from kernelmethods.svm import *  # noqa: F403

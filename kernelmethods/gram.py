@@ -244,6 +244,26 @@ class RowCache:
         return weigh_lines(self.values, self.slots[positions], weights)[: len(self.slots)]
 
 
+class SharedRowCache(RowCache):
+    """With room for every row. Each thread takes a `twin`, as the solver writes to the slots."""
+
+    def __init__(self, gram: Gram) -> None:
+        self._whole, self._lock = RowCache(gram, len(gram.columns) ** 2), threading.Lock()
+        vars(self).update(vars(self._whole), slots=self._whole.slots.copy())
+
+    def twin(self) -> Self:
+        twin = copy.copy(self)
+        twin.slots = self.slots.copy()
+        return twin
+
+    def load(self, missing: Indices) -> bool:
+        with self._lock:
+            if (absent := missing[self._whole.slots[missing] < 0]).size:
+                self._whole.load(absent)
+            self.slots[:] = self._whole.slots
+        return True
+
+
 @either
 def weigh_lines(values: Floats, lines: Indices, weights: Floats) -> Floats:
     """Σᵢ weights[i] values[lines[i]]"""

@@ -17,6 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import kernelmethods as km
 from kernelmethods.base.encoding import as_text
+from kernelmethods.base.workers import Workers
 from kernelmethods.selection import jobs
 
 X, Y = make_classification(150, 5, flip_y=0.1, random_state=0)
@@ -121,7 +122,7 @@ def test_a_cluster_gets_the_data_once_and_outlives_a_worker(monkeypatch):
     def search():
         return km.GeneticSearch(km.SVC(), budget=24).fit(X, Y)
 
-    expected, sent, run = search(), [], jobs.Workers._elsewhere
+    expected, sent, run = search(), [], Workers._elsewhere
     options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         victims = [min(client.run(os.getpid).values())]
@@ -136,7 +137,7 @@ def test_a_cluster_gets_the_data_once_and_outlives_a_worker(monkeypatch):
             sent.append(1)
             return jobs.Task, tuple(vars(task).values())
 
-        monkeypatch.setattr(jobs.Workers, "_elsewhere", with_a_kill)
+        monkeypatch.setattr(Workers, "_elsewhere", with_a_kill)
         monkeypatch.setattr(jobs.Task, "__reduce_ex__", counted, raising=False)
         with joblib.parallel_config(backend="dask"):
             assert_same(search(), expected)

@@ -134,7 +134,7 @@ def test_gradients_switch_noise_features_off():
     gamma = search.best_params_["kernel"].gamma
     assert gamma[5:].max() < gamma[:3].min() / 10
     assert search.best_score_ > 0.99
-    assert 0.985 > search.cv_results_["mean_test_score"][:-1].max()
+    assert search.cv_results_["mean_test_score"][:-1].max() < 0.985
     assert_allclose(search.loss_curve_.min(), (1 - search.best_score_) * y.var(), 1e-3)
 
 

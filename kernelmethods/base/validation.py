@@ -62,8 +62,17 @@ def check_flags(**flags: Any) -> None:
 
 def seed_of(random_state: Any) -> int:
     """None acts as 0, so that results repeat unless the user asks for a moving state."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
     drawn = check_random_state(random_state or 0).randint(2**31 - 1)
     return int(random_state or 0) if isinstance(random_state, Integral | None) else int(drawn)
+
+
+def key_of(random_state: Any) -> int:
+    """For draws that users see. None gives new ones each time, as in NumPy and SciPy."""
+    moving = isinstance(random_state, np.random.RandomState)
+    generator = np.random.default_rng(seed_of(random_state) if moving else random_state)
+    return int(generator.integers(2**63))
 
 
 def _is_clean(X: Data, dimensions: int) -> bool:

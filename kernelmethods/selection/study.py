@@ -17,10 +17,11 @@ from kernelmethods.base.progress import portion
 from kernelmethods.base.sharing import Candidate, Outcome, Task
 from kernelmethods.base.types import Data
 from kernelmethods.base.validation import check_labels, check_targets, check_weights, row_count
+from kernelmethods.base.workers import Workers
 from kernelmethods.selection.checkpoint import Checkpoint
 from kernelmethods.selection.evaluation import Evaluation, HeldOut, evaluate
 from kernelmethods.selection.folds import Split
-from kernelmethods.selection.jobs import FEATURES, Job, Workers, plan
+from kernelmethods.selection.jobs import FEATURES, Job, plan, run_all
 from kernelmethods.selection.pipelines import Variants, as_estimator
 from kernelmethods.selection.scoring import Scoring
 from kernelmethods.selection.simplicity import complexity, winner
@@ -123,7 +124,7 @@ class Study:
                         if self.checkpoint and (self.stage, texts[index]) not in logged:
                             self.checkpoint.append(self.stage, texts[index], found[index])
 
-        self._workers.run(jobs, deliver)
+        run_all(self._workers, jobs, deliver)
 
     def _score(self, candidate: Candidate, outcomes: list[Outcome]) -> Evaluation:
         params = {name: value for name, value in candidate.items() if name != FEATURES}
@@ -141,5 +142,7 @@ class Study:
         """Unscored, so `task` may have other responses or targets than the study's own."""
         workers = self._workers if task is self.task else Workers(task, self._workers.n_jobs)
         found: list[Outcome] = []
-        workers.run(plan(self._variants, task, [candidate]), lambda _, more: found.extend(more))
+        run_all(
+            workers, plan(self._variants, task, [candidate]), lambda _, more: found.extend(more)
+        )
         return found

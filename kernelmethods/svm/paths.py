@@ -133,7 +133,7 @@ def widen_small_pairs(
     signs = np.where(np.arange(len(rows)) < positive_until, 1.0, -1.0)
     lower, upper = box(signs, penalties[:, rows], prices[0])
     solver = Solver(gram, settings)
-    solver.keep_every_row()
+    solver.share_rows(all_at_once=True)
     whole = solver.stack(Problem(-signs, lower.ravel(), upper.ravel(), rows, (0.0,), len(rows)))
     growths = prices / np.append(prices[0], prices[:-1])
     multipliers = np.full((len(duals), *coefs.shape[:2]), np.nan)
@@ -192,5 +192,5 @@ def left_out_values(
         with portion(1 / len(pieces)):
             solve(places)
 
-    parallel_map(solve_piece, pieces, None if solver.has_every_row else 1)
+    parallel_map(solve_piece, pieces, solver.threads)
     return np.asarray(values)

@@ -18,7 +18,8 @@ from kernelmethods.svm.solver import Solver, Start
 
 SET_UP = ("class_weight", "tol", "shrinking", "cache_size")
 _COEFFICIENTS_AT_A_TIME = 2**23
-_ROWS_PER_SOLVE = 400  # filling in every row pays if there is a solve for each so many rows
+_ROWS_PER_SOLVE = 1500  # keeping every row pays if there is a solve for each so many rows
+_ALWAYS_FILLED = 1500  # with more rows, each is computed when it is first needed
 _SMALL_DUAL = 500  # rows, below which Python's share of a solve matters
 _SHORT_PATH = 3
 
@@ -92,7 +93,9 @@ class _Solutions:
     def follow(self, index: int, solver: Solver, start: Start | None) -> list[Point | ValueError]:
         """Solves one dual, and returns the first fold's path. Its first point starts the others."""
         models, targets, dual = self.family.models, self.family.targets, self.duals.each[index]
-        if len(self.penalties) > 1 and (len(models) <= _SHORT_PATH or len(dual.rows) > 2000):
+        if len(self.penalties) > 1 and (
+            len(models) <= _SHORT_PATH or len(dual.rows) > _ALWAYS_FILLED
+        ):
             (lead,) = follow(solver, dual, models[:1], targets, self.penalties[0], start)
             start = lead.start if isinstance(lead, Point) else None
 
@@ -103,8 +106,7 @@ class _Solutions:
                 self.record(fold, position, index, point)
             return path if fold == 0 else []
 
-        threads = None if solver.has_every_row else 1
-        return parallel_map(solve_fold, range(len(self.penalties)), threads)[0]
+        return parallel_map(solve_fold, range(len(self.penalties)), solver.threads)[0]
 
     def record(self, fold: int, position: int, index: int, point: Point | ValueError) -> None:
         if isinstance(point, ValueError):
@@ -144,7 +146,7 @@ def _gram(family: Family, weights: Floats) -> Gram:
 def _solver(family: Family, gram: Gram, dual: Dual, solves: int) -> Solver:
     solver, size = Solver(gram.over(dual.rows), family.first._settings(), True), len(dual.rows)
     if size**2 <= budget_entries() and size <= _ROWS_PER_SOLVE * solves:
-        solver.keep_every_row()
+        solver.share_rows(all_at_once=size <= max(_ALWAYS_FILLED, solves))
     return solver
 
 
@@ -181,7 +183,7 @@ def _leave_one_out(family: Family, folds: Indices) -> Iterator[Outcome]:
         dual = duals.each[index]
         columns = np.flatnonzero(place_of[dual.rows] >= 0)
         with holding(_cache_entries(family, dual)):
-            solver = _solver(family, solved.gram, dual, len(test))
+            solver = _solver(family, solved.gram, dual, len(weights))
             with portion(0):
                 path = solved.follow(index, solver, None)
             for position, (model, point) in enumerate(zip(family.models, path, strict=True)):

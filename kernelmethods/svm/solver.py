@@ -20,7 +20,7 @@ import numpy as np
 
 from kernelmethods.base.parallel import stop_if_asked
 from kernelmethods.base.types import Floats, Indices
-from kernelmethods.gram import Gram, RowCache
+from kernelmethods.gram import Gram, RowCache, SharedRowCache
 from kernelmethods.svm.descent import PAUSE_AFTER, Memory, Stop, descend, is_finished, new_memory
 from kernelmethods.svm.variables import ROUNDING, Survey, Variables, survey
 from kernelmethods.svm.variations import Run
@@ -109,17 +109,23 @@ class Solver:
         self._cache = RowCache(gram, self._room) if wanted else None
         self.has_every_row = False
 
-    def keep_every_row(self) -> None:
-        """Computes the whole matrix, beside the usual room. It is only read from then on."""
-        size = len(self.gram.columns)
-        if self._cache is None or self._cache.capacity < size:
-            self._cache = RowCache(self.gram, size**2)
-        self._cache.load(np.arange(size))
-        self._room, self.has_every_row = self._room + size**2, True
+    def share_rows(self, all_at_once: bool) -> None:
+        """Keeps every row that is computed, beside the usual room, for twins in any thread."""
+        self._cache, self.has_every_row = SharedRowCache(self.gram), all_at_once
+        if all_at_once:
+            self._cache.load(np.arange(len(self.gram.columns)))
+
+    @property
+    def threads(self) -> int | None:
+        """How many twins may run at once; None for any number."""
+        return None if isinstance(self._cache, SharedRowCache) else 1
 
     def twin(self) -> "Solver":
-        """A solver on the same cache. With every row there, it may run in another thread."""
-        return copy.copy(self)
+        """A solver on the same cache."""
+        twin = copy.copy(self)
+        if isinstance(self._cache, SharedRowCache):
+            twin._cache = self._cache.twin()
+        return twin
 
     def run(self, problem: Problem, start: Start | None, unit: float) -> Run:
         """The state from which `variations` work. It needs every row."""
@@ -268,7 +274,7 @@ class Solver:
             return False
         if level.cache and size**2 > level.spare_room():
             refill = (level.room - level.spare_room()) * level.gram.entry_cost / 15  # nanoseconds
-            shared = self.has_every_row and level.cache is self._cache
+            shared = isinstance(level.cache, SharedRowCache)
             if shared or level.pauses * PAUSE_AFTER < refill:
                 return False
             level.cache.clear()

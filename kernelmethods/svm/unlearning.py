@@ -10,6 +10,7 @@ has its output held at 0 by its input, which is a system of the size of those fe
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from kernelmethods.base.memory import budget_entries
 from kernelmethods.base.simd import LANES, inlined, internal
@@ -19,8 +20,7 @@ from kernelmethods.svm.variables import Variables, moved, survey
 
 _SPARE = 200  # variables at 0 that take part, beyond as many as there are free ones
 _MOST_SWAPS = 256
-_RIDGE = 1e-11
-_SPANNED = 1e-8  # of k(x, x): a row this close to the span of the free rows, such as a duplicate
+_SPANNED = 1e-8  # of k(x, x): a row this close to the span of the free rows lies in it
 
 
 class Tableau(NamedTuple):
@@ -32,19 +32,21 @@ class Tableau(NamedTuple):
 
 def tableau_of(v: Variables, K: Floats, slots: Indices) -> Tableau:
     """It has no members if nothing is free or it would not fit the budget."""
-    r = v.gradient - survey(v).levels[0, 1]
-    free, idle = (v.lower < v.x) & (v.x < v.upper), np.flatnonzero((v.x == 0) & (v.lower < v.upper))
-    near = idle[np.argsort(abs(r[idle]), kind="stable")[: (count := int(free.sum())) + _SPARE]]
-    members = np.concatenate([np.flatnonzero(free), np.flatnonzero((v.x != 0) & ~free), near])
-    if not count or 4 * len(members) ** 2 > budget_entries():
-        return Tableau(members[:0], 0, r[:0], np.empty((0, LANES)))
-    matrix = K.view()
+    r, matrix = v.gradient - survey(v).levels[0, 1], K.view()
     matrix.flags.writeable = False
+    free = np.flatnonzero((v.lower < v.x) & (v.x < v.upper))
+    idle = np.flatnonzero((v.x == 0) & (v.lower < v.upper))
+    near = idle[np.argsort(abs(r[idle]), kind="stable")[: len(free) + _SPARE]]
+    if not len(free) or 4 * (np.count_nonzero(v.x) + len(near)) ** 2 > budget_entries():
+        return Tableau(free[:0], 0, r[:0], np.empty((0, LANES)))
+    # A free row that the others span, such as a duplicate, is held still like a bounded one.
+    scale = float(np.mean(v.length[free] ** 2)) or 1.0
+    lifted = look_up(matrix, slots[v.column[free]], v.column[free]) + scale
+    _, pivots, count, _ = lapack.dpstrf(lifted, tol=_SPANNED * scale)
+    free = free[pivots[:count] - 1]
+    members = np.concatenate([free, np.setdiff1d(np.flatnonzero(v.x), free), near])
     A = look_up(matrix, slots[v.column[members]], v.column[members])
-    scale = abs(A.diagonal()).mean() or 1.0
-    corner = np.pad(
-        A[:count, :count] + _RIDGE * scale * np.eye(count), (0, 1), constant_values=scale
-    )
+    corner = np.pad(A[:count, :count], (0, 1), constant_values=scale)
     corner[-1, -1] = 0
     side = np.pad(A[:count, count:], ((0, 1), (0, 0)), constant_values=scale)
     inverse = np.linalg.inv(corner)
@@ -118,7 +120,7 @@ def _first_event(
         if is_free[a]:
             room, speed = (upper[a] - x[a] if step > 0 else x[a] - lower[a]), abs(step)
         else:
-            side = 1.0 if x[a] == lower[a] else -1.0
+            side = 1.0 if x[a] == lower[a] or (x[a] < upper[a] and step < 0) else -1.0
             room, speed = max(0.0, side * r[a]), -side * step - creep
         if room < length * speed and not ignored[a]:
             length, blocking = room / speed, a

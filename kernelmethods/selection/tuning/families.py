@@ -75,7 +75,7 @@ def _classes(study: Study, scales: Scales) -> list[Grid]:
         _grid(SVC("poly", degree=2, gamma=scales.inner, coef0=1.0), C=powers(4, -1, 3)),
         _grid(SVC("poly", degree=3, gamma=scales.inner, coef0=1.0), C=powers(4, -1, 2)),
     ]
-    gaussian = _grid(SVC("rbf"), C=powers(4, 0, 3), gamma=powers(4, -2, 1, scales.gamma))
+    gaussian = _grid(SVC("rbf"), C=powers(4, -0.5, 3.5), gamma=powers(4, -2, 1, scales.gamma))
     study.evaluate(c for grid in (*plans, gaussian) for c in combinations(grid))
     plans.append(gaussian := grids.grown(study, gaussian, 4))
     gamma = grids.best_in(study, gaussian)[f"{MODEL}__gamma"]

@@ -1,10 +1,13 @@
 """`tune`: scaling, model, kernel and parameters, all chosen."""
 
+import copy
 import dataclasses
+import functools
 import math
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
@@ -14,12 +17,12 @@ from kernelmethods.base.parameters import parameters
 from kernelmethods.base.progress import Progress
 from kernelmethods.base.sharing import Task
 from kernelmethods.base.types import Data
-from kernelmethods.base.validation import check_number, seed_of, unchanged_on_error
+from kernelmethods.base.validation import check_number, row_count, seed_of, unchanged_on_error
 from kernelmethods.selection.chooser import raise_if_all_failed
 from kernelmethods.selection.folds import Split
 from kernelmethods.selection.scoring import Scoring, make_scoring
 from kernelmethods.selection.study import Study
-from kernelmethods.selection.tuning import families, inputs
+from kernelmethods.selection.tuning import families, inputs, schedule
 from kernelmethods.selection.tuning.procedure import Procedure
 from kernelmethods.selection.tuning.report import Line, Report, standings
 from kernelmethods.selection.winner import Winner
@@ -55,13 +58,19 @@ class TunedModel(Winner):
         prepare = inputs.preparation(X, self.preprocess)
         pipeline = Pipeline([("prepare", prepare), (families.MODEL, self._template())])
         with unchanged_on_error(self), Progress("tune", 1, self.verbose):
-            whole = self._study(pipeline, X, y, sample_weight, groups)
+            small = row_count(X) <= schedule.MOST_NESTED_ROWS  # then the report comes later
+            data = (X, y, sample_weight, groups)
+            whole = self._study(pipeline, *(copy.deepcopy(data) if small else data))
             procedure = Procedure(whole, self.loss, seed_of(self.random_state), seconds)
             choice = procedure.choice()
             raise_if_all_failed(choice[-1])
             fitted, rows = procedure.fit(choice, np.arange(procedure.rows), 0.5)
             self._crown(choice[-1], choice[-1].best(), fitted)
-            self._report = self._write_report(procedure, choice, rows)
+            self._report: Any = functools.partial(
+                type(self)._write_report, clone(self), procedure, choice, rows
+            )
+            if procedure.holds_back or self.time_budget or self.checkpoint:
+                self._report = self._report()
         return self
 
     def _write_report(self, procedure: Procedure, choice: list[Study], fitted_rows: int) -> Report:
@@ -78,7 +87,7 @@ class TunedModel(Winner):
             notes.append(f"To keep the time budget, the model was fitted to {fitted_rows:,} rows.")
         if failures := [found.failure for found in choice[0].evaluations if found.failure]:
             notes.append(f"{len(failures)} candidates failed. The first: {failures[0]}")
-        what = f"Classification into {len(self.classes_)} classes" if classes else "Regression"
+        what = f"Classification into {len(np.unique(task.y))} classes" if classes else "Regression"
         return Report(
             f"{what}: {procedure.rows:,} rows, {np.shape(task.X)[-1]:,} columns.",
             self._metric,
@@ -89,9 +98,20 @@ class TunedModel(Winner):
         )
 
     def report(self) -> Report:
-        """The choice, the runners-up, baselines, and an estimate that the choice did not bias."""
+        """The choice, the runners-up, baselines, and an estimate that the choice did not bias.
+
+        On small data, the first call makes that estimate, which takes longer than the fit did.
+        """
         check_is_fitted(self)
+        if not isinstance(self._report, Report):
+            with Progress("report", 0.65, self.verbose):
+                self._report = self._report()
         return self._report
+
+    def __getstate__(self) -> Any:
+        if hasattr(self, "_report"):
+            self.report()  # so that the training data is not stored
+        return super().__getstate__()
 
     def _template(self) -> Any:
         return SVC() if self.task == "classification" else SVR()

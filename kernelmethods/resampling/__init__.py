@@ -1,0 +1,1 @@
+"""The parts of the bootstrap: data, its smoothed distribution, statistics and intervals."""

@@ -1,0 +1,1 @@
+"""Smoothing kernels, their sums, bounds, and rules for the bandwidth."""

@@ -1,0 +1,52 @@
+"""What tied values mean for a bandwidth: rounding, replicates, or a spike."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kernelmethods.base.types import Floats
+from kernelmethods.smoothing.sample import Sample, effective_size
+
+_LEAST_WIDTH = 0.6  # of the rounding step: the ripple that is left is 0.2%
+_EVEN_GAPS = 0.35  # of neighbouring gaps are alike in rounded data; by chance 0.11 are
+_SPIKE = 5  # times as common as the values on either side
+
+
+class Ties(NamedTuple):
+    """Of one column."""
+
+    sample: Sample  # distinct, without spikes, and with replicates counted as fewer rows
+    floor: float  # a narrower kernel would only show the rounding
+    spikes: dict[float, float]  # the share of its weight that each keeps
+
+
+def ties_of(column: Sample) -> Ties:
+    distinct = column.distinct
+    x, shares = distinct.points[:, 0], distinct.shares
+    if effective_size(shares) > 0.999 * column.size:
+        return Ties(distinct, 0.0, {})
+    counts, gaps = shares * column.size, np.diff(x)
+    beside = np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))
+    kept = np.minimum(counts, _SPIKE * np.maximum(beside, 1))
+    spikes = dict(zip(x[kept < counts].tolist(), (kept / counts)[kept < counts], strict=True))
+    alike = abs(np.log(gaps[1:] / gaps[:-1])) < 0.22
+    if len(x) > 3 and np.average(alike, weights=kept[1:-1]) < _EVEN_GAPS:
+        return Ties(Sample(distinct.points, kept, effective_size(kept)), 0.0, spikes)
+    nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+    step = np.quantile(nearest, 0.5, weights=kept, method="inverted_cdf")
+    return Ties(Sample(distinct.points, kept, float(kept.sum())), _LEAST_WIDTH * step, spikes)
+
+
+def without_ties(sample: Sample, ties: list[Ties]) -> Sample:
+    """In several columns. Rows are replicates only as far as every column says so."""
+    weights: Floats | None = sample.weights
+    for x, (_, _, spikes) in zip(sample.points.T, ties, strict=True):
+        if spikes:
+            values, kept = np.array(list(spikes.items())).T
+            at = values.searchsorted(x).clip(max=len(values) - 1)
+            eased = sample.shares * np.where(values[at] == x, kept[at], 1)
+            weights = eased if weights is sample.weights else np.minimum(eased, weights)  # type: ignore[arg-type]
+    size = max(found.sample.size for found in ties)
+    if weights is not sample.weights and weights is not None:
+        size = min(size, max(2.0, sample.size * weights.sum()))
+    return Sample(sample.points, weights, size)

@@ -85,7 +85,7 @@ def silverman_test(
     if not critical:
         return ModeTest(modes, 0.0, 1.0, calibrated)
     tables, key = lay_out(values, None, None, None, None).tables, key_of(random_state)
-    population = Population(tables, critical / values.std(), "gaussian", shrink=not calibrated)
+    population = Population(tables, critical / values.std(), "gaussian", shrink=True)
     levels = np.arange(1, n_resamples + 2) / (n_resamples + 1)
     factors = np.ones(1)
     if calibrated:  # they fall as the level rises, as far as the formula holds

@@ -34,8 +34,8 @@ def test_the_draws_are_uniform_normal_and_independent():
     assert_allclose(stats.kurtosis(normal), 0, atol=0.03)
     for lag in 1, 16, 32:
         assert abs(np.corrcoef(normal[lag:] ** 2, normal[:-lag] ** 2)[0, 1]) < 0.006
-    pairs = rows_at_random(subkey(0, 2), (100_000, 2), 15) @ [15, 1]
-    assert stats.chisquare(np.bincount(pairs)).pvalue > 0.01
+    pairs = rows_at_random(subkey(0, 2), np.c_[:15.0], 200_000).reshape(-1, 2) @ [15, 1]
+    assert stats.chisquare(np.bincount(pairs.astype(int))).pvalue > 0.01
 
 
 @pytest.mark.parametrize("method", ["percentile", "basic", "bca"])
@@ -79,9 +79,11 @@ def test_every_kind_of_statistic_gives_the_same(name, size, rng):
 
 
 def test_vectors_come_out_alike_from_either_convention():
-    by_column = boot(X, "mean", 99)
-    assert_allclose(boot(X, np.mean, 99).replicates, by_column.replicates)
-    stacked = boot(tuple(X.T), lambda x, y, axis: [x.mean(axis), y.mean(axis)], 99, paired=True)
+    by_column = boot(X, "mean", 99, 0.5)
+    assert_allclose(boot(X, np.mean, 99, 0.5).replicates, by_column.replicates)
+    stacked = boot(
+        tuple(X.T), lambda x, y, axis: [x.mean(axis), y.mean(axis)], 99, 0.5, paired=True
+    )
     assert_allclose(stacked.replicates, by_column.replicates)
     assert all(np.shape(by_column.confidence_interval(method=m)) == (2, 2) for m in METHODS)
 

@@ -40,12 +40,11 @@ class Experiment:
     @functools.cached_property
     def block(self) -> int:
         """Resamples with one key. It depends on the data's size alone, and so do the draws."""
-        return min(1024 * 4, max(1, _BLOCK_ENTRIES // sum(table.size for table in self.data)))
+        return max(1, _BLOCK_ENTRIES // sum(table.size for table in self.data))
 
     def resample(self, block: int) -> list[Floats]:
-        """The last block is drawn whole too, so that more resamples only add to fewer."""
-        tables = self.population.draw(subkey(self.key, _REPLICATES, block), self.block)
-        return [table[: self.resamples - block * self.block] for table in tables]
+        count = min(self.block, self.resamples - block * self.block)
+        return self.population.draw(subkey(self.key, _REPLICATES, block), count)
 
     def over_resamples(self, function: Callable[["Experiment", int], Floats], count: int) -> Floats:
         """function(self, block) on the blocks of the first so many resamples."""
@@ -162,7 +161,8 @@ def _inner_errors(experiment: Experiment, block: int) -> Floats:
 
 def spread(values: Floats) -> Floats:
     """The sd of those that are finite, along the first axis. Exactly 0 if they are equal."""
-    finite = np.isfinite(values)
+    if (finite := np.isfinite(values)).all():
+        return np.asarray((values - values[0]).std(axis=0, ddof=1))
     with np.errstate(all="ignore"):
         shifted = np.where(finite, values - np.where(finite, values, -np.inf).max(axis=0), 0)
         deviations = finite * (shifted - shifted.sum(axis=0) / finite.sum(axis=0))

@@ -112,9 +112,7 @@ class Population:
     ) -> Floats:
         size, columns = len(stratum.rows), stratum.columns
         if at_random:
-            drawn = stratum.centres.take(
-                rows_at_random(key, (count, size), size), axis=0, mode="clip"
-            )
+            drawn = rows_at_random(key, stratum.centres, count * size).reshape(count, size, -1)
         else:
             drawn = np.tile(stratum.centres, (count, 1, 1))
         if not columns.size:

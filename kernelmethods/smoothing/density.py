@@ -10,7 +10,7 @@ import numpy as np
 from kernelmethods.base.progress import portion
 from kernelmethods.base.types import Floats
 from kernelmethods.smoothing.domain import Domain
-from kernelmethods.smoothing.draws import rows_at_random, subkey, with_noise
+from kernelmethods.smoothing.draws import positions_at_random, rows_at_random, subkey, with_noise
 from kernelmethods.smoothing.lattice import LEAST_RTOL, LatticeSums
 from kernelmethods.smoothing.sample import Sample
 from kernelmethods.smoothing.shapes import SHAPES, Shape
@@ -143,8 +143,10 @@ class Density:
 
     def draw(self, key: int, count: int) -> Floats:
         sample = self.sample
-        shares = None if sample.weights is None else sample.shares
-        centres = sample.points[rows := rows_at_random(key, (count,), len(sample.points), shares)]
+        if sample.weights is None and self.factors is None:
+            centres = rows_at_random(key, sample.points, count)
+        else:
+            centres = sample.points[rows := positions_at_random(key, sample.shares, count)]
         t = with_noise(subkey(key, 0), centres, self.shape, self.root)
         t = t if self.factors is None else centres + self.factors[rows, None] * (t - centres)
         for j, domain in enumerate(self.domains or ()):

@@ -26,15 +26,17 @@ def subkey(key: int, *numbers: int) -> int:
     return key
 
 
-def rows_at_random(
-    key: int, shape: tuple[int, ...], count: int, shares: Floats | None = None
-) -> Indices:
-    if shares is not None:
-        ends, places = shares.cumsum(), rows_at_random(key, shape, 2**53)
-        return np.asarray(ends[:-1].searchsorted(places * (ends[-1] / 2**53), "right"))
-    rows = np.empty(shape, np.int64)
-    _fill_whole_numbers(key, count, rows.reshape(-1))
-    return rows
+def rows_at_random(key: int, table: Floats, count: int) -> Floats:
+    """So many of the table's rows, with replacement."""
+    out = np.empty((count, table.shape[1]))
+    _take_at_random(key, np.require(table, requirements=["C", "W"]), out)
+    return out
+
+
+def positions_at_random(key: int, shares: Floats, count: int) -> Indices:
+    ends, uniform = shares.cumsum(), np.empty(count)
+    _fill_uniform(key, uniform)
+    return np.asarray(ends[:-1].searchsorted(uniform * ends[-1], "right"))
 
 
 def with_noise(key: int, centres: Floats, shape: Shape, root: Floats) -> Floats:
@@ -47,23 +49,39 @@ def with_noise(key: int, centres: Floats, shape: Shape, root: Floats) -> Floats:
 
 
 @inlined
-def _uniform(key: int, position: int) -> float:
+def _bits(key: int, position: int) -> np.uint64:
     z = np.uint64(key) + np.uint64(position) * np.uint64(_STRIDE)
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float(np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(11))) * 2.0**-53
+    return z ^ (z >> np.uint64(31))
 
 
 @compiled
-def _fill_whole_numbers(key: int, count: int, out: Indices) -> None:
+def _fill_uniform(key: int, out: Floats) -> None:
     for i in range(len(out)):
-        out[i] = int(_uniform(key, i) * count)
+        out[i] = np.int64(_bits(key, i) >> np.uint64(11)) * 2.0**-53
+
+
+@compiled
+def _take_at_random(key: int, table: Floats, out: Floats) -> None:
+    """Each half of a hash picks a row, so a row's chance is off by at most 2⁻³²."""
+    size, half, last = np.uint64(len(table)), np.uint64(32), len(out) - 1
+    for i in range(0, len(out), 2):
+        bits = _bits(key, i)
+        first, second = (bits >> half) * size >> half, (bits << half >> half) * size >> half
+        for column in range(table.shape[1]):
+            out[np.uint64(min(i + 1, last)), column] = table[second, column]
+            out[np.uint64(i), column] = table[first, column]
 
 
 @compiled
 def _fill_normal(key: int, out: Floats) -> None:
-    for i in range(len(out)):
-        out[i] = _uniform(key, i)
+    """Of each hash, 40 bits give the length and 24 the angle."""
+    for at in range(0, len(out), 2 * LANES):
+        for i in range(at, at + LANES):
+            bits = _bits(key, i)
+            out[np.uint64(i)] = np.int64(bits >> np.uint64(24)) * 2.0**-40
+            out[np.uint64(i + LANES)] = np.int64(bits & np.uint64(2**24 - 1)) * 2.0**-24
     for at in range(0, len(out), 2 * LANES):
         length = sqrt(log1p(0.0 - load(out, at)) * -2.0)
         quarter = (load(out, at + LANES) - 0.5) * (math.pi / 2)  # of the angle

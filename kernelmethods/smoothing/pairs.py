@@ -55,14 +55,14 @@ class Pairs:
     def _table(self, least: float) -> Differences:
         """The sample is sorted and distinct."""
         reach, step = _REACH * _SPAN * least, least / _STEPS_PER_WIDTH[1]
-        x, shares = _closed_up(self.sample.points[:, 0], reach), self.sample.shares
-        if (cells := x[-1] / step) > 2**14:
+        x = _closed_up(self.sample.points[:, 0], reach)
+        if (cells := (x[-1] - x[0]) / step) > max(2**14, len(x)):
             partners = x.searchsorted(x + reach) - np.arange(len(x))
             if partners.sum() < cells:
                 first = np.arange(len(x)).repeat(partners)
                 second = first + np.arange(len(first)) - (partners.cumsum() - partners)[first]
-                return _listed(self.sample.points, shares, first, second)
-        return _binned(x[:, None], shares, step, reach)
+                return _listed(self.sample.points, self.sample.shares, first, second)
+        return _binned(x[:, None], self.sample.weights, step, reach)
 
 
 def differences(sample: Sample, width: float) -> Differences | None:
@@ -80,9 +80,9 @@ def differences(sample: Sample, width: float) -> Differences | None:
 
 
 def _closed_up(ordered: Floats, reach: float) -> Floats:
-    """From 0 on, with every gap cut to the reach, so that outliers cost few cells."""
+    """With every gap cut to the reach, so that outliers cost few cells."""
     if ordered[-1] - ordered[0] < 20 * reach:
-        return np.asarray(ordered - ordered[0])
+        return ordered
     return np.append(0, np.minimum(np.diff(ordered), 1.01 * reach).cumsum())
 
 
@@ -97,9 +97,10 @@ def _listed(points: Floats, shares: Floats, first: np.ndarray, second: np.ndarra
     return Differences(points[second] - points[first], masses)
 
 
-def _binned(points: Floats, shares: Floats, step: float, reach: float) -> Differences:
+def _binned(points: Floats, weights: Floats | None, step: float, reach: float) -> Differences:
     dimensions = points.shape[1]
-    cells = bin_linearly(points, shares, np.zeros(dimensions), np.full(dimensions, step))
+    origin = points[0] if dimensions == 1 else np.zeros(dimensions)
+    cells = bin_linearly(points, weights, origin, np.full(dimensions, step))
     sides = [min(size - 1, math.ceil(reach / step)) for size in cells.shape]
     middle = [slice(n - 1 - side, n + side) for n, side in zip(cells.shape, sides, strict=True)]
     masses = convolve(cells, np.flip(cells))[tuple(middle)]

@@ -17,7 +17,8 @@ from kernelmethods.smoothing.ties import Ties, ties_of, without_ties
 
 
 def in_units(sample: Sample, units: Any) -> Sample:
-    return sample.moved((sample.points - sample.points[len(sample.points) // 2]) / units)
+    shifted = sample.points - sample.points[len(sample.points) // 2]
+    return sample.moved(np.divide(shifted, units, out=shifted))
 
 
 def _ties(sample: Sample) -> list[Ties]:
@@ -62,7 +63,7 @@ def _sheather_jones(sample: Sample, solved: bool = True) -> Floats:
 def _both_fixed_points(ties: Ties) -> tuple[float, float]:
     """Sheather and Jones's width, and the improved one; the first again if there is no such."""
     unit = float(ties.sample.spread()[0])
-    pairs, floor = Pairs(in_units(ties.sample, unit)), ties.floor / unit
+    pairs, floor = Pairs(in_units(ties.sample.distinct, unit)), ties.floor / unit
     plain = plug_in.sheather_jones(pairs, True, floor)
     return unit * plain, unit * (plug_in.improved_sheather_jones(pairs, floor) or plain)
 
@@ -97,7 +98,7 @@ def _plug_in(sample: Sample, full: bool = False) -> Floats:
 def _lscv(sample: Sample) -> Floats:
     ties = _ties(sample)
     floors = np.array([found.floor for found in ties])
-    untied = ties[0].sample if len(ties) == 1 else without_ties(sample, ties).distinct
+    untied = (ties[0].sample if len(ties) == 1 else without_ties(sample, ties)).distinct
     if not floors.all():  # then identical rows are replicates, and are held out together
         untied = Sample(untied.points, untied.weights, max(1.5, effective_size(untied.shares)))
     unit = sample.spread()

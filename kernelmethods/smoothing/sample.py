@@ -49,20 +49,26 @@ class Sample:
     def column(self, index: int) -> Self:
         return self if self.dimensions == 1 else self.moved(self.points[:, [index]])
 
-    @functools.cached_property
     def deviations(self) -> Floats:
         """From the mean. Exactly 0 in a constant column."""
         shifted = self.points - self.points[0]
-        return np.asarray(shifted - self.shares @ shifted)
+        shifted -= self._mean("ij", shifted)
+        return np.asarray(shifted)
+
+    def _mean(self, indices: str, *factors: Floats) -> Floats:
+        if self.weights is None:
+            return np.asarray(np.einsum(f"{indices}->j", *factors) / len(self.points))
+        return np.asarray(np.einsum(f"i,{indices}->j", self.shares, *factors))
 
     @functools.cached_property
     def sd(self) -> Floats:
-        squares = np.einsum("i,ij,ij->j", self.shares, self.deviations, self.deviations)
-        return np.asarray(np.sqrt(squares * self._unbiasing))
+        deviations = self.deviations()
+        return np.sqrt(self._mean("ij,ij", deviations, deviations) * self._unbiasing)
 
     @property
     def covariance(self) -> Floats:
-        return (self.deviations.T * self.shares) @ self.deviations * self._unbiasing
+        deviations = self.deviations()
+        return (deviations.T * self.shares) @ deviations * self._unbiasing
 
     @property
     def _unbiasing(self) -> float:
@@ -72,23 +78,27 @@ class Sample:
     def distinct(self) -> Self:
         """Sorted, with identical rows joined."""
         if self.dimensions == 1 and self.weights is None:
-            points, weights = np.sort(self.points, axis=0), np.ones(len(self.points))
+            points, weights = np.sort(self.points, axis=0), None
         else:
             order = np.lexsort(self.points.T[::-1])
-            points = self.points[order]
-            weights = np.ones(len(order)) if self.weights is None else self.weights[order]
+            points, weights = (
+                self.points[order],
+                None if self.weights is None else self.weights[order],
+            )
         if not (new := (points[1:] != points[:-1]).any(axis=1)).all():
             starts = np.append(0, 1 + np.flatnonzero(new))
-            points, weights = points[starts], np.add.reduceat(weights, starts)
+            weights = np.add.reduceat(np.ones(len(points)) if weights is None else weights, starts)
+            points = points[starts]
         return type(self)(points, weights, self.size)
 
     def quantiles(self, levels: list[float]) -> Floats:
         """Of a single column. With counts, NumPy's and R's default on the repeated rows."""
-        values, ends = self.distinct.points[:, 0], self.size * self.distinct.shares.cumsum()
+        distinct = self.distinct
         below, part = np.divmod(np.array(levels) * (self.size - 1), 1)
-        low, high = (
-            values[ends.searchsorted(below + up).clip(max=len(ends) - 1)] for up in (0.5, 1.5)
-        )
+        places = below + np.array([[0.5], [1.5]])
+        if distinct.weights is not None:
+            places = (self.size * distinct.shares.cumsum()).searchsorted(places)
+        low, high = distinct.points[:, 0].take(places.astype(int), mode="clip")
         return np.asarray(low + part * (high - low))
 
     def spread(self, quartiles_apart: float = 1.349) -> Floats:

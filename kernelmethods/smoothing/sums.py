@@ -21,7 +21,7 @@ GAUSSIAN_REACH = 9.6  # where the profile is 1e-20
 _ROUNDING = 1e-14
 _UNDERFLOW = 1e-290
 _SORT_FROM_PAIRS, _SORT_UP_TO_DIMENSIONS = 2**23, 4
-_BLOCK, _CHUNK = 32, 256  # points and queries that share a bounding box
+_BLOCK, _CHUNK = 32, 512  # points and queries that share a bounding box
 
 
 class _Profile(Kernel):
@@ -84,7 +84,7 @@ class Sums:
     def logs(self, queries: Floats) -> Floats:
         features = self.embed(self._rows(queries))
         many = len(queries) * len(self.points) >= _SORT_FROM_PAIRS and len(queries) >= _CHUNK
-        if many and queries.shape[1] <= _SORT_UP_TO_DIMENSIONS:
+        if many and queries.shape[1] <= _SORT_UP_TO_DIMENSIONS and self._are_mostly_apart(queries):
             sums = self._nearby(queries, features, GAUSSIAN_REACH)
             left_out = 0 if self.is_compact else math.exp(-(GAUSSIAN_REACH**2) / 2) * self.total
             if (unsure := np.flatnonzero(_ROUNDING * sums < left_out)).size:
@@ -98,6 +98,13 @@ class Sums:
             if not self.is_compact:
                 logs[far] = self._far_logs(features, far)
         return np.asarray(logs)
+
+    def _are_mostly_apart(self, queries: Floats) -> bool:
+        some, others = (rows[:: len(rows) // 40 + 1] for rows in (queries, self.points))
+        reach = 1 if self.is_compact else GAUSSIAN_REACH
+        return bool(
+            np.mean(np.linalg.norm(some[:, None] - others, axis=-1) < reach) < 0.7 / some.shape[1]
+        )
 
     def within(self, queries: Floats, reach: float) -> Floats:
         """The sums over the points within that distance, and perhaps a few more."""

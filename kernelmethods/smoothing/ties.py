@@ -15,17 +15,17 @@ _SPIKE = 5  # times as common as the values on either side
 class Ties(NamedTuple):
     """Of one column."""
 
-    sample: Sample  # distinct, without spikes, and with replicates counted as fewer rows
+    sample: Sample  # without spikes, and with replicates counted as fewer rows
     floor: float  # a narrower kernel would only show the rounding
     spikes: dict[float, float]  # the share of its weight that each keeps
 
 
 def ties_of(column: Sample) -> Ties:
     distinct = column.distinct
-    x, shares = distinct.points[:, 0], distinct.shares
-    if effective_size(shares) > 0.999 * column.size:
-        return Ties(distinct, 0.0, {})
-    counts, gaps = shares * column.size, np.diff(x)
+    if distinct.weights is None or effective_size(distinct.weights) > 0.999 * column.size:
+        return Ties(column, 0.0, {})
+    x = distinct.points[:, 0]
+    counts, gaps = distinct.shares * column.size, np.diff(x)
     beside = np.maximum(np.append(counts[1:], 0), np.append(0, counts[:-1]))
     kept = np.minimum(counts, _SPIKE * np.maximum(beside, 1))
     spikes = dict(zip(x[kept < counts].tolist(), (kept / counts)[kept < counts], strict=True))

@@ -2,10 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test bench
+.PHONY: demo test docs bench
 
-demo: $(VENV)/.core
-	$(BIN)/python examples/demo.py
+demo: $(VENV)/.repro
+	@echo "The first run after an install also compiles the solver, for about 30 seconds."
+	$(BIN)/python -m paper_repro glass
+	$(BIN)/python -m examples.demo
 
 test: $(VENV)/.test
 	$(BIN)/ruff check .
@@ -14,14 +16,15 @@ test: $(VENV)/.test
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q
 
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build --strict
+
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(SUITE)
 
-$(VENV)/.core: pyproject.toml
+$(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable .
-	touch $@
 
-$(VENV)/.test $(VENV)/.bench: $(VENV)/.%: $(VENV)/.core
+$(VENV)/.repro $(VENV)/.test $(VENV)/.docs $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

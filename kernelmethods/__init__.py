@@ -17,6 +17,8 @@ _EXPORTS = {
     "discriminant": ("KernelDiscriminant",),
     "bootstrap": ("smoothed_bootstrap", "bootstrap_sensitivity"),
     "modes": ("critical_bandwidth", "silverman_test"),
+    "storage": ("save", "load"),
+    "readers": ("read_table", "read_libsvm", "write_libsvm"),
     "selection": (
         "cross_validate", "permutation_test", "GridSearch", "RandomSearch", "GeneticSearch",
         "AnnealingSearch", "GradientSearch", "ForwardSelection", "tune",
@@ -32,8 +34,10 @@ if TYPE_CHECKING:
     from kernelmethods.kde import *  # noqa: F403
     from kernelmethods.kernels import *  # noqa: F403
     from kernelmethods.modes import *  # noqa: F403
+    from kernelmethods.readers import *  # noqa: F403
     from kernelmethods.regnet import *  # noqa: F403
     from kernelmethods.selection import *  # noqa: F403
+    from kernelmethods.storage import *  # noqa: F403
     from kernelmethods.svm import *  # noqa: F403
 
 
@@ -42,7 +46,7 @@ def __getattr__(name: str) -> Any:
     if name in _HOMES:
         globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
         return globals()[name]
-    if name in (*_EXPORTS, "gram"):
+    if name in (*_EXPORTS, "gram", "plot"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

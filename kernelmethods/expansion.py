@@ -22,12 +22,10 @@ class Expansion:
     def __init__(
         self, kernel: FittedKernel, centres: Data, weights: Matrix, intercept: Floats
     ) -> None:
-        self.kernel, self.centres, self.weights, self.intercept = (
-            kernel,
-            centres,
-            weights,
-            intercept,
-        )
+        if weights.shape != (row_count(centres), len(intercept)):  # compiled code trusts this
+            raise ValueError(f"Weights of shape {weights.shape} do not match their centres.")
+        self.kernel, self.centres = kernel, centres
+        self.weights, self.intercept = weights, intercept
 
     def __call__(self, X: Data, finish: Callable[[Floats], Any] = np.transpose) -> Any:
         """`finish` gets f for a block of rows, as (targets, rows), and returns an item a row."""
@@ -56,6 +54,8 @@ class Expansion:
         return _finite(np.add(sums, self.intercept[:, None], order="C"))
 
     def _kernel_sums(self, X: Matrix) -> Floats:
+        if X.shape[1] != self.centres.shape[1]:
+            raise ValueError(f"X has {X.shape[1]} features; the model has {self.centres.shape[1]}.")
         engine, embed, centres = self._prepared
         queries, rows = embed(X), np.arange(X.shape[0])
         if len(rows) >= LANES:
@@ -74,8 +74,8 @@ class Expansion:
     def _transposed(self) -> Matrix:
         return self.weights.T.tocsr() if sparse.issparse(self.weights) else self.weights.T
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Expansion, (self.kernel, self.centres, self.weights, self.intercept)
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
 
 class LinearExpansion(Expansion):
@@ -90,9 +90,6 @@ class LinearExpansion(Expansion):
     def _values(self, X: Data) -> Floats:
         sums = (X @ self.coef.T).T if sparse.issparse(X) else self.coef @ X.T
         return _finite(np.add(sums, self.intercept[:, None], order="C"))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return LinearExpansion, (self.coef, self.intercept)
 
 
 def centred_if_linear(kernel: FittedKernel, X: Matrix) -> tuple[Matrix, Floats | None]:

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import pytest
 
+os.environ["MPLBACKEND"] = "agg"
 jax.config.update("jax_numpy_dtype_promotion", "strict")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 

@@ -19,13 +19,6 @@ def test_posteriors_follow_bayes_rule_and_decisions_the_loss():
     assert_array_equal(model.predict(X[:, :2]), (joint @ loss).argmin(axis=1))
 
 
-def test_alloc_on_wine():
-    assert (
-        round(178 * km.cross_validate(km.KernelDiscriminant(priors="equal"), X, Y, cv="loo").score)
-        == 176
-    )
-
-
 @pytest.mark.parametrize("bandwidth", ["likelihood", "scott", 0.5])
 @pytest.mark.parametrize("kernel", ["gaussian", "biweight"])
 def test_fast_leave_one_out_equals_refits_on_awkward_data(bandwidth, kernel):

@@ -23,31 +23,6 @@ def curve():
     return decay_curve(np.random.default_rng(0))
 
 
-def test_contin_test_set_one(published):
-    """Provencher 1982. His ALPHA is the regulariser divided by 9.302e13."""
-    lines = published("contin.in").read_text().splitlines()[22:29]
-    y = np.sqrt([float(value) for line in lines for value in line[:60].split()])
-    t = 1e-6 * np.r_[5:86:5, 95:246:10, 265:326:20]
-    q = 4 * np.pi * 1.43 * np.sin(np.pi / 6) / 488e-7
-
-    def run(**options):
-        def kernel(t, M):
-            return M * np.exp(-1.37e-4 * q**2 * t / np.sqrt(M))
-
-        return km.invert(
-            kernel, y, points=t, grid=np.geomspace(500, 5e6, 31), baseline=True, **options
-        )
-
-    least, smooth = (run(regularizer=9.302e13 * alpha) for alpha in (5.91e-10, 3e-6))
-    assert_allclose(
-        [least.residual_sum_of_squares, least.degrees_of_freedom], [2.838e-4, 3], rtol=5e-4
-    )
-    found = smooth.residual_sum_of_squares, smooth.degrees_of_freedom, smooth.prob1
-    assert_allclose(found, [3.1596e-4, 3.175, 0.704], rtol=1e-3)
-    chosen = run()
-    assert_allclose([chosen.regularizer / 9.302e13, chosen.prob1], [2.004e-6, 0.5], rtol=1e-3)
-
-
 @pytest.mark.parametrize("signed", [False, True])
 @pytest.mark.parametrize("zero_ends", [False, True])
 @pytest.mark.parametrize("order", [0, 1, 2, 3])

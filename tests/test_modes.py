@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import rdata
 from numpy.testing import assert_allclose
 
 import kernelmethods as km
@@ -20,18 +19,6 @@ def test_the_density_gains_a_mode_just_below(modes, rng):
         np.diff(km.KDE(factor * critical).fit(x).logpdf(axis)) > 0 for factor in (1.002, 0.998)
     ]
     assert [np.sum(up[:-1] & ~up[1:]) for up in slopes] == [modes, modes + 1]
-
-
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("chondrite.RData", [2.399, 1.833, 0.686, 0.481]),
-        ("stamp.rda", [673e-5, 323e-5, 301e-5, 283e-5]),
-    ],
-)
-def test_published_critical_bandwidths(name, expected, published):
-    (x,) = rdata.read_rda(published(name)).values()
-    assert_allclose([km.critical_bandwidth(x, k) for k in range(1, 5)], expected, 3e-3)
 
 
 def test_the_test_keeps_its_level_and_has_power(rng):

@@ -5,6 +5,7 @@ cannot keep a block of sums in registers or track an argmax, and the inner loops
 Arithmetic operators work lane by lane, and a number stands for sixteen copies of itself.
 """
 
+import contextlib
 import functools
 import math
 import operator
@@ -30,8 +31,9 @@ def compiled(function: Callable[..., Any]) -> Any:
     They return only numbers and write arrays into their arguments: to hand back an array or a named
     tuple, numba runs Python code unchecked, and a Ctrl-C that lands there crashes the process.
     """
-    jit = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-    dispatcher = jit(function)
+    dispatcher = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    with contextlib.suppress(RuntimeError):  # there is no folder to write to
+        dispatcher.enable_caching()
     dispatcher.compile = functools.partial(_off_the_main_thread, dispatcher.compile)
     return dispatcher
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
+from kernelmethods.base.display import html_table
 from kernelmethods.base.intervals import Interval
 from kernelmethods.base.types import Floats
 from kernelmethods.base.validation import check_choice, check_number
@@ -138,6 +139,15 @@ class Bootstrap:
     @functools.cached_property
     def _inner_errors(self) -> Floats:
         return self._experiment.inner_errors()
+
+    def _repr_html_(self) -> str:
+        figures = self.estimate, self.standard_error, self.bias, *self.confidence_interval()
+        failed = f", of which {self.n_failed:,} failed" if self.n_failed else ""
+        caption = (
+            f"Bootstrap with h = {self.bandwidth:.3g}: {len(self.replicates):,} resamples{failed}"
+        )
+        header = "estimate", "standard error", "bias", "95% low", "95% high"
+        return html_table(caption, header, zip(*map(np.ravel, figures), strict=True))
 
     def __repr__(self) -> str:
         def show(value: Any) -> str:

@@ -39,10 +39,13 @@ class Network:
     def _problem(self) -> Problem:
         return Problem(self.kernel, self.X, self.y, self.weights, self.intercept)
 
+    def _threads(self) -> Any:
+        return one_blas_thread() if len(self.y) <= _SMALL else contextlib.nullcontext()
+
     def fit_one(self, alpha: float) -> None:
         problem = self._problem()
         self.method = choose_method(problem, self.settings)
-        self.alphas = np.full(self.y.shape[1], alpha)
+        self.alphas = self.tried = np.full(self.y.shape[1], alpha)
         self.fit = solve(problem, alpha, self.settings)
 
     def fit_best(self, alphas: Floats, criterion: str, per_target: bool) -> None:
@@ -53,7 +56,8 @@ class Network:
             )
         problem = self._problem()
         self.method = choose_method(problem, self.settings)
-        with one_blas_thread() if len(problem) <= _SMALL else contextlib.nullcontext():
+        self.tried = alphas
+        with self._threads():
             system = factorise(problem, alphas, self.settings)
             self.errors = path_errors(system, alphas, criterion)
             columns = self.errors.T if per_target else [self.errors.mean(axis=1)]
@@ -68,9 +72,10 @@ class Network:
 
     @property
     def diagnostics(self) -> Diagnostics:
-        with _first_use:
+        """After loading they are made again as the fit made them, and so come out identical."""
+        with _first_use, self._threads():
             return self._diagnostics or self._diagnose(
-                factorise(self._problem(), self.alphas, self.settings)
+                factorise(self._problem(), self.tried, self.settings)
             )
 
     def held_out_values(self) -> Floats:

@@ -17,6 +17,7 @@ from kernelmethods.selection.calibration import calibrate, witness_of
 from kernelmethods.selection.metrics import ROW_METRICS, RowMetric, loss_metric
 
 _RANKINGS = ("roc_auc", "average_precision")
+_NAMES = {"r2": "R²", "root_mean_squared_error": "RMSE", "roc_auc": "AUC"}
 _METHODS = ("predict", "decision_function", "predict_proba")
 
 
@@ -71,6 +72,21 @@ def least_loss_scoring(scoring: Any, loss: Any, estimator: Any, y: Any) -> Scori
         return classes[(calibration.probabilities(evidence) @ matrix).argmin(axis=1)]
 
     return Scoring(witness_of(estimator, classes).method, loss_metric(matrix, classes), decide)
+
+
+def readable_score(chooser: Any) -> tuple[str, float]:
+    """What to call a search's score, and the sign that makes errors and losses positive."""
+    scoring, loss = (
+        (chooser._metric, None) if hasattr(chooser, "_metric") else _default_scoring(chooser)
+    )
+    return readable(
+        "neg_mean_loss" if loss is not None else scoring if isinstance(scoring, str) else "score"
+    )
+
+
+def readable(name: str) -> tuple[str, float]:
+    plain = name.removeprefix("neg_")
+    return _NAMES.get(plain, plain.replace("_", " ")), 1.0 if plain == name else -1.0
 
 
 def row_terms(scoring: Scoring, y: Any, response: Any, weights: Floats | None) -> Floats | None:

@@ -10,6 +10,7 @@ from sklearn.metrics import check_scoring
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from kernelmethods.base.display import html_table
 from kernelmethods.base.intervals import Interval, covering_error
 from kernelmethods.base.sharing import fit_params, with_params
 from kernelmethods.base.types import Data
@@ -18,7 +19,10 @@ from kernelmethods.selection.chooser import Chooser, results_table
 from kernelmethods.selection.evaluation import HeldOut
 from kernelmethods.selection.least_loss import LeastLoss, deciding
 from kernelmethods.selection.metrics import loss_metric
+from kernelmethods.selection.scoring import readable_score
 from kernelmethods.selection.study import Study
+
+_SHOWN = 8
 
 
 def _delegated(name: str) -> Callable[..., Any]:
@@ -76,6 +80,38 @@ class Winner(Chooser):
             return loss_metric(model.loss_, model.classes_)(np.ravel(y), labels, weights)
         params = {} if sample_weight is None else {"sample_weight": sample_weight}
         return float(check_scoring(model, self.scoring)(model, X, y, **params))
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        """In a notebook, a finished search shows its best candidates."""
+        if not hasattr(self, "cv_results_"):
+            return super()._repr_mimebundle_(**options)
+        return {"text/plain": repr(self), "text/html": self._summary_html()}
+
+    @property
+    def _repr_html_(self) -> Any:
+        return self._summary_html if hasattr(self, "cv_results_") else super()._repr_html_
+
+    def _summary_html(self) -> str:
+        table, (score, sign) = self.cv_results_, readable_score(self)
+        names = [name for name in table if name.startswith("param_")]
+        order = sorted(
+            range(len(table["params"])),
+            key=lambda at: (at != self.best_index_, table["rank_test_score"][at]),
+        )
+        rows = [
+            [
+                table["rank_test_score"][at],
+                *(table[name][at] for name in names),
+                sign * table["mean_test_score"][at],
+                table["standard_error"][at],
+            ]
+            for at in order[:_SHOWN]
+        ]
+        header = ["rank", *(name.removeprefix("param_") for name in names), score, "standard error"]
+        caption = (
+            f"{type(self).__name__}: the choice, and the next best of {len(order):,} candidates"
+        )
+        return html_table(caption, header, rows)
 
     @property
     def classes_(self) -> Any:

@@ -30,8 +30,7 @@ class Density:
     rtol: float = 0.0
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        return state | {"sample": dataclasses.replace(self.sample)}  # without what is cached
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     @property
     def shape(self) -> Shape:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +16,9 @@ class Sample:
     points: Floats  # (rows, columns)
     weights: Floats | None  # positive; None if all are equal
     size: float  # the n of the formulas
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"points": self.points, "weights": self.weights, "size": self.size}
 
     @classmethod
     def of(cls, points: Floats, sample_weight: Data = None) -> Self:

@@ -69,6 +69,8 @@ class Sums:
         factors: Floats | None = None,
         skips_equal: bool = False,
     ) -> None:
+        if weights.shape != points.shape[:1]:  # compiled code trusts this
+            raise ValueError(f"Weights of shape {weights.shape} do not match their points.")
         self.shape, self.points, self.weights, self.factors = shape, points, weights, factors
         self.is_compact, self.total = SHAPES[shape].is_compact, float(weights.sum())
         self.profile = _profile(shape, 0 if factors is None else points.shape[1], skips_equal)

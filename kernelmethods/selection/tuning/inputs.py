@@ -68,7 +68,10 @@ def preparation(X: Data, preprocess: Any) -> Any:
     categorical = _categorical(X) if isinstance(X, pd.DataFrame) else []
     numeric = [at for at in range(X.shape[-1]) if at not in categorical]
     if preprocess is None and X.ndim == 2 and not sparse.issparse(X):
-        _refuse_gaps(pd.DataFrame(X).iloc[:, numeric])
+        remedy = (
+            "Drop such rows, or pass preprocess=make_pipeline(SimpleImputer(), StandardScaler())"
+        )
+        refuse_gaps(pd.DataFrame(X).iloc[:, numeric], remedy)
     if not categorical:
         return scaler
     encoder = OneHotEncoder(
@@ -103,10 +106,10 @@ def _refuse_spoilt_numbers(cells: pd.Series, what: str, otherwise: str) -> None:
         raise ValueError(f"{what} holds numbers as text{cause}. Convert it, {otherwise}.")
 
 
-def _refuse_gaps(numbers: pd.DataFrame) -> None:
+def refuse_gaps(numbers: pd.DataFrame, remedy: str) -> None:
     if len(gaps := np.argwhere(numbers.isna().to_numpy())):
         row, column = gaps[0]
         raise ValueError(
-            f"X contains NaN, first in row {row} of column {numbers.columns[column]!r}. Drop such "
-            "rows, or pass preprocess=make_pipeline(SimpleImputer(), StandardScaler())."
+            f"X contains NaN, first in row {row} of column {numbers.columns.tolist()[column]!r}. "
+            f"{remedy}."
         )

@@ -1,11 +1,14 @@
 """What `tune` chose, what came close, and how well it is likely to do."""
 
 import dataclasses
+import html
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from kernelmethods.base.display import html_table, short
 from kernelmethods.base.encoding import changed_params
 from kernelmethods.base.sharing import Candidate, with_params
+from kernelmethods.selection.scoring import readable
 from kernelmethods.selection.simplicity import winner
 from kernelmethods.selection.study import Study
 from kernelmethods.selection.tuning.families import MODEL, family_of
@@ -32,49 +35,46 @@ class Report:
     notes: list[str]
 
     def __repr__(self) -> str:
-        rows = [("Chosen", self.choice)]
-        rows += [("" if at else "Runners-up", line) for at, line in enumerate(self.runners_up)]
-        rows += [("Linear", self.linear)] if self.linear else []
-        rows += [("Trivial", self.trivial)]
-        width = max(len(line.model) for _, line in rows)
-        table = [f"{name:12}{line.model:{width}}  {self._figure(line)}" for name, line in rows]
-        name = _NAMES.get(self.metric, self.metric.removeprefix("neg_").replace("_", " "))
+        rows = self._rows()
+        width = max(len(model) for _, model, _ in rows)
+        table = [f"{role:12}{model:{width}}  {figure}" for role, model, figure in rows]
+        notes = ["", *self.notes] if self.notes else []
+        return "\n".join([self.data, "", self._expected(), "", self._heading(), *table, *notes])
+
+    def _repr_html_(self) -> str:
+        table = html_table(self._heading(), ["", "Model", readable(self.metric)[0]], self._rows())
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
+        expected = f"<p><b>{html.escape(self._expected())}</b></p>"
+        return f"<p>{html.escape(self.data)}</p>{expected}{table}{notes}"
+
+    def _rows(self) -> list[tuple[str, str, str]]:
+        lines = [("Chosen", self.choice)]
+        lines += [("" if at else "Runners-up", line) for at, line in enumerate(self.runners_up)]
+        lines += [("Linear", self.linear)] if self.linear else []
+        lines += [("Trivial", self.trivial)]
+        return [(role, line.model, self._figure(line)) for role, line in lines]
+
+    def _expected(self) -> str:
         if math.isnan(self.estimate.score):
-            expected = f"No estimate for new data: {self.estimate.model}."
-        else:
-            expected = f"Expected {name} on new data: {self._figure(self.estimate)}"
-            expected += f"\n({self.estimate.model})"
-        heading = (
-            f"Cross-validated {name}, ± one standard error. Choosing flatters the best of these."
-        )
-        return "\n".join(
-            [self.data, "", expected, "", heading, *table, *[""] * bool(self.notes), *self.notes]
-        )
+            return f"No estimate for new data: {self.estimate.model}."
+        name, figure = readable(self.metric)[0], self._figure(self.estimate)
+        return f"Expected {name} on new data: {figure}\n({self.estimate.model})"
+
+    def _heading(self) -> str:
+        name = readable(self.metric)[0]
+        return f"Cross-validated {name} ± one standard error. Choosing flatters the best of these."
 
     def _figure(self, line: Line) -> str:
-        value = -line.score + 0.0 if self.metric.startswith("neg_") else line.score
-        error = "" if math.isnan(line.standard_error) else f" ± {_short(line.standard_error, 2)}"
-        return _short(value, 4) + error
-
-
-_NAMES = {"r2": "R²", "neg_root_mean_squared_error": "RMSE"}
-
-
-def _short(value: float, digits: int) -> str:
-    rounded = float(f"{value:.{digits}g}")
-    return f"{rounded:,.0f}" if 10**digits <= abs(rounded) < 1e12 else f"{rounded:.{digits}g}"
+        error = "" if math.isnan(line.standard_error) else f" ± {short(line.standard_error, 2)}"
+        return short(readable(self.metric)[1] * line.score + 0.0) + error
 
 
 def describe(candidate: Candidate) -> str:
     own = {key.removeprefix(f"{MODEL}__"): v for key, v in candidate.items() if key != MODEL}
     model = with_params(candidate[MODEL], own)
     params = changed_params(model, ["kernel"]) | own
-    shown = (f"{name}={_show(value)}" for name, value in sorted(params.items()))
+    shown = (f"{name}={short(value, 3).replace(',', '')}" for name, value in sorted(params.items()))
     return f"{type(model).__name__}({', '.join([repr(model.kernel), *shown])})"
-
-
-def _show(value: Any) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else repr(value)
 
 
 def standings(choice: list[Study]) -> tuple[Line, list[Line], Line | None]:

@@ -108,6 +108,9 @@ class TunedModel(Winner):
                 self._report = self._report()
         return self._report
 
+    def _summary_html(self) -> str:
+        return self.report()._repr_html_()
+
     def __getstate__(self) -> Any:
         if hasattr(self, "_report"):
             self.report()  # so that the training data is not stored

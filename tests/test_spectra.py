@@ -1,4 +1,4 @@
-"""Networks on real data: Proben1's reference errors, and near-infrared spectra of meat."""
+"""Networks on near-infrared spectra of meat."""
 
 import numpy as np
 import pytest
@@ -7,29 +7,6 @@ from numpy.testing import assert_allclose
 from sklearn.model_selection import KFold
 
 import kernelmethods as km
-
-PROBEN1 = {
-    "cancer": (1.85, 3.01, 2.76),
-    "card": (9.94, 12.55, 12.19),
-    "diabetes": (16.18, 17.06, 15.91),
-    "glass": (7.58, 7.90, 7.68),
-}
-
-
-@pytest.mark.parametrize("split", [1, 2, 3])
-@pytest.mark.parametrize("name", PROBEN1)
-def test_proben1(name, split, published):
-    lines = published(f"{name}{split}.dt").read_text().splitlines()
-    counts, table = [int(line.partition("=")[2]) for line in lines[:7]], np.loadtxt(lines[7:])
-    X, Y = np.split(table, [counts[0] + counts[1]], axis=1)
-    train = counts[4] + counts[5]
-    models = [
-        km.RegularizationNetwork(gamma=2.0**-k, alpha=np.logspace(-8, 2, 21), fit_intercept=False)
-        for k in range(-2, 11)
-    ]
-    best = min((m.fit(X[:train], Y[:train]) for m in models), key=lambda m: m.alpha_errors_.min())
-    error = 100 * np.mean((best.predict(X[train:]) - Y[train:]) ** 2)
-    assert_allclose(error, PROBEN1[name][split - 1], rtol=0.05)
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,3 @@
+from kernelmethods.cli import main
+
+main()

@@ -1,0 +1,206 @@
+"""CSV, TSV and Excel files as X and y."""
+
+import difflib
+from typing import Any
+
+import pandas as pd
+
+from kernelmethods.base.validation import check_choice, check_number
+from kernelmethods.readers import columns
+from kernelmethods.readers.sheets import Sheet, find_header, normal
+
+
+def read_table(
+    path: Any,
+    target: Any = None,
+    *,
+    features: Any = None,
+    drop: Any = (),
+    keep: Any = (),
+    categorical: Any = (),
+    header: int | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    thousands: str | None = None,
+    encoding: str = "utf-8-sig",
+    sheet: str | int | None = None,
+) -> tuple[pd.DataFrame, pd.Series | None]:
+    """X and y. Row numbers and IDs become their index, and empty cells in X become NaN.
+
+    Columns are given by position, or by name in any letter case.
+
+    Parameters
+    ----------
+    target : column or None
+        With None, y is None.
+    features : columns
+        Read just these, in this order and under these names.
+    drop, keep : columns
+        Leave these out; take these as features although they look like IDs.
+    categorical : columns
+        Read these as categories although they look like numbers.
+    header : int
+        The header's line number, or 0 if there is none.
+    sep, decimal, thousands : str
+        Marks between columns and within numbers. The first two are found if not given.
+    encoding : str
+        Of a text file. Names that end in .gz, .bz2 or .xz are decompressed.
+    sheet : str or int
+        Of a workbook with data in several.
+    """
+    options = header, sep, decimal, thousands, encoding, sheet
+    table = Table(path, _listed(features) or _listed(target), *options)
+    return table.split(target, features, drop, keep, categorical)
+
+
+def _listed(names: Any) -> list[Any]:
+    return [] if names is None else [names] if isinstance(names, str | int) else list(names)
+
+
+class Table:
+    """A file whose header has been found."""
+
+    def __init__(
+        self,
+        path: Any,
+        expected: list[Any],
+        header: int | None = None,
+        sep: str | None = None,
+        decimal: str | None = None,
+        thousands: str | None = None,
+        encoding: str = "utf-8-sig",
+        sheet: Any = None,
+    ) -> None:
+        if decimal is not None:
+            check_choice("decimal", decimal, (".", ","))
+        self.path, self.sheet, self.thousands = path, Sheet(path, sep, encoding, sheet), thousands
+        if header is None:
+            header, self.first = find_header(self.sheet, expected)
+        else:
+            check_number("header", header, at_least=0, whole=True)
+            if header and header not in self.sheet.head:
+                raise ValueError(f"{path} has nothing in line {header} to take as its header.")
+            self.first = header + 1
+        self.decimal = decimal or ("," if thousands == "." else ".")
+        self.body = self._read([])
+        if (
+            not (decimal or thousands)
+            and columns.find_decimal(path, self.body, self.sheet.sep) == ","
+        ):
+            self.decimal = ","
+            self.body = self._read([])
+        self.names = self._names(self.sheet.head[header] if header else None)
+
+    def _read(self, as_text: list[int]) -> pd.DataFrame:
+        body = self.sheet.body(self.first, self.decimal, self.thousands, as_text)
+        body = body.replace(r"^\s*$", None, regex=True).dropna(how="all")
+        if body.empty:
+            raise ValueError(f"{self.path} has no rows of data.")
+        return body
+
+    def _names(self, header: list[str] | None) -> dict[int, Any]:
+        """By the body's column. One that has neither a name nor cells is none."""
+        used = [at for at in self.body if self.body[at].notna().any()]
+        if header is None:
+            return {at: number for number, at in enumerate(used)}
+        if used[-1] == len(header) and self.body[used[-1]].notna().all() and self.body[0].is_unique:
+            header = ["", *header]  # R writes none above its row names
+        names = {
+            at: "".join(header[at : at + 1])
+            for at in sorted({*used, *(j for j, n in enumerate(header) if n)})
+        }
+        for at in list(names)[1:]:
+            if not names[at]:
+                raise ValueError(
+                    f"{self.path}: line {self.body[at].first_valid_index()} has a cell in column "
+                    f"{at + 1}, which has no name. Name it, or check sep, decimal and header."
+                )
+        if len(set(names.values())) < len(names):
+            twice = pd.Series(names)[pd.Series(names).duplicated()].iloc[0]
+            raise ValueError(f"{self.path} has two columns named {twice!r}. Rename one.")
+        return names
+
+    def has(self, column: Any) -> bool:
+        return len(self._matches(column)) == 1
+
+    def _matches(self, column: Any) -> list[int]:
+        if isinstance(column, int):
+            return (
+                [list(self.names)[column]] if -len(self.names) <= column < len(self.names) else []
+            )
+        exact = [at for at, name in self.names.items() if name == column]
+        return exact or [at for at, name in self.names.items() if normal(name) == normal(column)]
+
+    def find(self, column: Any) -> int:
+        if len(found := self._matches(column)) == 1:
+            return found[0]
+        known = [str(name) for name in self.names.values()]
+        if all(isinstance(name, int) for name in self.names.values()):
+            advice = f"It has no header, so give a position from 0 to {len(known) - 1}."
+        else:
+            near = difflib.get_close_matches(str(column), known) or known
+            advice = f"It has {', '.join(map(repr, near[:12]))}{', …' * (len(near) > 12)}."
+        raise ValueError(f"{self.path} has no single column {column!r}. {advice}")
+
+    def split(
+        self,
+        target: Any,
+        features: Any = None,
+        drop: Any = (),
+        keep: Any = (),
+        categorical: Any = (),
+    ) -> tuple[pd.DataFrame, pd.Series | None]:
+        goal, dropped, kept, labelled = (
+            [self.find(column) for column in _listed(names)]
+            for names in (target, drop, keep, categorical)
+        )
+        if len(goal) > 1:
+            raise ValueError(f"target must be one column; got {target!r}.")
+        body = self._read(labelled) if labelled else self.body
+        if features is None:
+            names = {at: name for at, name in self.names.items() if at not in (*goal, *dropped)}
+        else:
+            names = {self.find(name): name for name in _listed(features)}
+            kept = list(names)
+
+        def read(at: int) -> pd.Series:
+            if at in labelled:
+                return columns.as_categories(body[at])
+            return columns.typed(self.path, self.names[at], body[at], self.decimal, self.thousands)
+
+        values = {at: read(at) for at in names}
+        ids = [
+            at
+            for at in names
+            if at not in (*kept, *labelled)
+            and len(names) > 1
+            and columns.names_the_rows(self.path, names[at], values[at], at == min(self.names))
+        ]
+        if features is not None:  # the others are of no concern, but plain IDs still label the rows
+            spare = (at for at in self.names if at not in (*names, *goal))
+            found = {at: body[at] for at in spare if columns.is_called_id(self.names[at])}
+            ids = [at for at in found if found[at].is_unique and found[at].notna().all()]
+            texts = self._read(ids) if ids else body
+            values |= {at: texts[at].astype(str).str.strip() for at in ids}
+            names |= {at: self.names[at] for at in ids}
+        if len(ids) == len(names):
+            raise ValueError(
+                f"{self.path} has no column of features. Check sep, or name one in keep."
+            )
+        index = pd.RangeIndex(len(body))
+        if ids:
+            index = pd.DataFrame({names[at] or None: values[at] for at in ids}).pipe(_as_index)
+        X = pd.DataFrame({names[at]: values[at] for at in names if at not in ids}).set_axis(index)
+        return X, self._target(goal[0], read(goal[0])).set_axis(index) if goal else None
+
+    def _target(self, at: int, values: pd.Series) -> pd.Series:
+        if values.isna().any():
+            raise ValueError(
+                f"{self.path}: the target {self.names[at]!r} is missing in line "
+                f"{values.isna().idxmax()}. Fill it in, or delete the line."
+            )
+        return values.rename(self.names[at])
+
+
+def _as_index(ids: pd.DataFrame) -> pd.Index:
+    return pd.MultiIndex.from_frame(ids) if ids.shape[1] > 1 else pd.Index(ids.iloc[:, 0])

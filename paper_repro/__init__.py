@@ -1,0 +1,1 @@
+"""The published experiments, each as a script against the public API."""

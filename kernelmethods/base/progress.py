@@ -28,7 +28,9 @@ class Progress:
     def __enter__(self) -> Self:
         self._visible = not _inside_a_bar.get() and (self._verbose or _someone_is_watching())
         self._token = _inside_a_bar.set(True)
-        self._outer = _current.set(_Portion(self, 1.0, None) if self._visible else None)
+        self._outer = _current.set(
+            _Portion(self, self._total, 1.0, None) if self._visible else None
+        )
         self._started = time.time()
         self.advance(0)
         return self
@@ -66,25 +68,30 @@ class Progress:
 
 
 class _Portion:
-    def __init__(self, bar: Progress, size: float, parent: "_Portion | None") -> None:
-        self.bar, self.size, self.parent, self.counted = bar, size, parent, 0.0
+    def __init__(self, bar: Progress, size: float, unit: float, parent: "_Portion | None") -> None:
+        self.bar, self.left, self.unit, self.parent = bar, size, unit, parent
+
+    def take(self, amount: float) -> float:
+        """As much of that amount as this portion, and those around it, have left."""
+        amount = min(amount, self.left)
+        amount = amount if self.parent is None else self.parent.take(amount)
+        self.left -= amount
+        return amount
 
 
 @contextlib.contextmanager
-def portion(share: float) -> Iterator[None]:
-    """Work that is this share of the portion around it, or so many of the bar's own units."""
+def portion(amount: float, units: float = 1) -> Iterator[None]:
+    """Work that counts so much in the bar or portion around it. Within it, `units` is all of it."""
     if (parent := _current.get()) is None:
         yield
         return
-    token = _current.set(own := _Portion(parent.bar, share * parent.size, parent))
+    size = amount * parent.unit
+    token = _current.set(own := _Portion(parent.bar, size, size / units, parent))
     try:
         yield
     finally:
         _current.reset(token)
-    rest, outer = max(0.0, own.size - own.counted), own.parent
-    while outer is not None:
-        outer.counted, outer = outer.counted + rest, outer.parent
-    own.bar.advance(rest)
+    own.bar.advance(own.take(size))
 
 
 def _someone_is_watching() -> bool:

@@ -15,6 +15,7 @@ import pandas as pd
 
 from kernelmethods.base.files import atomic_write
 from kernelmethods.selection.tuning.families import MODEL
+from kernelmethods.selection.tuning.report import describe
 
 MODEL_FILE, SETTINGS, CHECKPOINT = "model.npz", "settings.json", "checkpoint.jsonl"
 _PACKAGES = ("kernelmethods", "jax", "numba", "numpy", "pandas", "scikit-learn", "scipy")
@@ -61,7 +62,7 @@ def write_results(folder: Path, model: Any, X: Any, y: Any) -> None:
     table = table.rename(
         columns=lambda name: name.removeprefix("param_").removeprefix(f"{MODEL}__")
     )
-    table[MODEL] = table[MODEL].map(lambda each: " ".join(repr(each).split()))
+    table[MODEL] = [describe({MODEL: each}) for each in table[MODEL]]
     write_text(
         folder / "candidates.csv", as_csv(table.sort_values("rank_test_score", kind="stable"))
     )

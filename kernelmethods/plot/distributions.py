@@ -38,7 +38,9 @@ def density(kde: Any, data: Data = None, label: str | None = None, ax: Axes | No
         if rows is not None:
             below = ax.get_xaxis_transform()
             ax.vlines(rows[:, 0], 0, 0.03, GREY, linewidth=0.5, alpha=0.6, transform=below)
-        ax.set_ylim(0, max(ax.get_ylim()[1] * (len(ax.lines) > 1), 1.05 * values.max()))
+        ax.set_ylim(
+            0, max(ax.get_ylim()[1] * (len(ax.lines) > 1), (1.3 if label else 1.05) * values.max())
+        )
     else:
         ax.figure.colorbar(ax.contourf(*grid, values.T, 10, cmap="Blues"), ax=ax, label="Density")
         if rows is not None:

@@ -116,6 +116,8 @@ def predicted_against_measured(
         x, y, min(18, max(3, 4000 / len(x))), colour, marker=marker, linewidths=0, alpha=0.8
     )
     named(dots, f"{label}: {error}" if label else error)
-    ax.set_aspect("equal", "datalim")
+    low, high = ax.dataLim.min.min(), ax.dataLim.max.max()
+    limits = _range(np.array([low, high]), 0.05)[[0, -1]]
+    ax.set(xlim=limits, ylim=limits, aspect="equal")
     legend(ax, loc="upper left")
     return ax

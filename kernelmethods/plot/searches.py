@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from scipy.ndimage import distance_transform_edt
 from sklearn.utils.validation import check_is_fitted
 
 from kernelmethods.plot.style import BLUE, axes, legend, named, spans_decades, styles
@@ -78,10 +79,11 @@ def heat_map(search: Any, x: str = "C", y: str = "gamma", ax: Axes | None = None
     # The worst third would take up most of the colours.
     limits = sorted([table.shown.iloc[0], table.shown.iloc[2 * len(table) // 3]])
     look = {"cmap": "viridis" if sign > 0 else "viridis_r", "vmin": limits[0], "vmax": limits[1]}
-    if 4 * len(table) >= 3 * grid.size:
-        drawn = ax.pcolormesh(
-            _edges(grid.columns, logs[0]), _edges(grid.index, logs[1]), grid, **look
-        )
+    if len(table) >= 2 * sum(grid.shape) or len(table) == grid.size:
+        # A finer grid adds rows and columns with gaps, which take their nearest value.
+        nearest = distance_transform_edt(grid.isna(), return_distances=False, return_indices=True)
+        edges = _edges(grid.columns, logs[0]), _edges(grid.index, logs[1])
+        drawn = ax.pcolormesh(*edges, grid.to_numpy()[tuple(nearest)], **look)
     else:
         drawn = ax.scatter(
             *table[columns][::-1].T.to_numpy(), 60, table.shown[::-1], edgecolors="white", **look

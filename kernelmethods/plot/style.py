@@ -46,7 +46,9 @@ def named(artist: Any, name: Any) -> None:
 
 def spans_decades(values: Any) -> bool:
     values = np.asarray(values, float)
-    return bool(values.min() > 0 and values.max() >= 50 * values.min())
+    low, high = values.min(), values.max()
+    geometric = high >= 8 * low and np.median(values) < (high + low) / 3
+    return bool(low > 0 and (geometric or high >= 200 * low))
 
 
 def column_names(source: Any, count: int) -> list[Any]:

@@ -110,7 +110,9 @@ class GridSearch(Search):
     def _explore(self, study: Study) -> None:
         default = self.space is None
         listed = Space(default_grid(self.estimator, study.task) if default else self.space).grids()
-        with self._progress(sum(map(grid_size, listed)) + 8 * self.refine):
+        with self._progress(
+            sum(map(grid_size, listed)) * (1.2 if default else 1) + 8 * self.refine
+        ):
             study.evaluate(itertools.chain(*map(combinations, listed)))
             listed = [grids.grown(study, listed[0])] if default else listed
             best = study.candidates[study.best()]

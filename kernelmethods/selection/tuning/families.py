@@ -59,6 +59,11 @@ def begin(study: Study, scales: Scales) -> None:
     study.evaluate(combinations(_linear_network(scales)))
 
 
+def usual_count(scales: Scales) -> int:
+    """Of the candidates that `explore` evaluates, for the progress bar."""
+    return 55 if scales.target is None else 170
+
+
 def explore(study: Study, scales: Scales) -> None:
     """Each family on a coarse grid; then a finer one for the leader."""
     plans = _classes(study, scales) if scales.target is None else _quantities(study, scales)

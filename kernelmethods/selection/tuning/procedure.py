@@ -22,6 +22,7 @@ from kernelmethods.selection.study import Study
 from kernelmethods.selection.tuning import families, schedule
 
 _TEST_BLOCKS = 20
+_CLOSING_CANDIDATES = 12  # as a rule
 
 
 class Procedure:
@@ -32,6 +33,7 @@ class Procedure:
         self.rows, self.classes = len(whole.task.y), is_classifier(whole.estimator)
         self.outer = schedule.outer_folds(whole.split, self.rows)
         self.holds_back = bool(self.outer) and self.rows > schedule.MOST_NESTED_ROWS
+        self.estimates_at_once = self.holds_back or seconds < math.inf or bool(whole.checkpoint)
         self.deadline, self.was_cut_short = time.monotonic() + seconds, False
 
     def _left(self, share: float) -> float:
@@ -42,7 +44,7 @@ class Procedure:
         if self.holds_back:
             split = schedule.inside(split, self.outer[-1], self.rows)
         share = 0.6 if self.holds_back else 0.3
-        with portion(share):
+        with portion(1 - (1 - share) * self.estimates_at_once):
             return self._choose(split, "choice", self._left(share))
 
     def _choose(self, split: Split, stage: str, seconds: float) -> list[Study]:
@@ -50,12 +52,13 @@ class Procedure:
         rungs = schedule.rungs(split, self.task, self.classes, self.seed)
         first, *later = (self.whole.on(rung, f"{stage} {at}") for at, rung in enumerate(rungs))
         studies, scales = [first], self._scales(rungs[0].folds[-1].train)
-        families.begin(first, scales)  # so that there is a model, however short the time
+        with portion(0):
+            families.begin(first, scales)  # so that there is a model, however short the time
         with time_limit(seconds - (time.monotonic() - started)):
-            with portion(1 / len(rungs)):
+            with portion(1 / len(rungs), families.usual_count(scales)):
                 families.explore(first, scales)
             for study in later:
-                with portion(1 / len(rungs)):
+                with portion(1 / len(rungs), _CLOSING_CANDIDATES):
                     families.close_in(study, studies[-1], len(schedule.rows_used(study.split)))
                 if not any(found.failure is None for found in study.evaluations):
                     break

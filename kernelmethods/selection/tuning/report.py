@@ -73,6 +73,7 @@ def describe(candidate: Candidate) -> str:
     own = {key.removeprefix(f"{MODEL}__"): v for key, v in candidate.items() if key != MODEL}
     model = with_params(candidate[MODEL], own)
     params = changed_params(model, ["kernel"]) | own
+    params |= {"degree": model.degree} if model.kernel == "poly" else {}
     shown = (f"{name}={short(value, 3).replace(',', '')}" for name, value in sorted(params.items()))
     return f"{type(model).__name__}({', '.join([repr(model.kernel), *shown])})"
 

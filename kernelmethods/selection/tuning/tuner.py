@@ -69,7 +69,7 @@ class TunedModel(Winner):
             self._report: Any = functools.partial(
                 type(self)._write_report, clone(self), procedure, choice, rows
             )
-            if procedure.holds_back or self.time_budget or self.checkpoint:
+            if procedure.estimates_at_once:
                 self._report = self._report()
         return self
 

@@ -13,10 +13,11 @@ POPULATIONS = {
     "normal": (stats.norm(), None),
     "skewed": (stats.lognorm(0.75), None),
     "skewed, bounds given": (stats.lognorm(0.75), (0, None)),
+    "very skewed": (stats.lognorm(2), None),
     "bounded": (stats.beta(2, 5), (0, 1)),
     "heavy-tailed": (stats.t(3), None),
 }
-SIZES, RESAMPLES, CORRELATION = (8, 15, 50), 999, 0.5
+SIZES, RESAMPLES, CORRELATION = (8, 15, 50, 200), 999, 0.5
 
 
 def _upper(x: Any, axis: int) -> Any:
@@ -81,7 +82,7 @@ def simulate(kind: str, name: str, size: int, trials: int, settings: list[Any]) 
     return np.array([np.nanmean(covers, axis=0), np.nanmedian(high - low, axis=0) / spread, misses])
 
 
-def run(trials: int = 600) -> None:
+def run(trials: int = 400) -> None:
     cases = [(kind, name, n) for name in STATISTICS for kind in POPULATIONS for n in SIZES]
     found = joblib.Parallel(-1)(
         joblib.delayed(simulate)(*case, trials, [("auto", None)]) for case in cases

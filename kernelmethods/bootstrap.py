@@ -7,9 +7,10 @@ import numpy as np
 from kernelmethods.base.memory import check_fits_memory
 from kernelmethods.base.types import Data
 from kernelmethods.base.validation import check_flags, check_number, key_of
+from kernelmethods.resampling.automatic import automatic_bandwidth
 from kernelmethods.resampling.experiment import Experiment
 from kernelmethods.resampling.layout import lay_out
-from kernelmethods.resampling.population import Population, automatic_bandwidth
+from kernelmethods.resampling.population import Population
 from kernelmethods.resampling.result import Bootstrap
 from kernelmethods.resampling.statistics import Statistic
 from kernelmethods.smoothing.shapes import shape_of
@@ -74,7 +75,7 @@ def smoothed_bootstrap(
         check_number("batch", batch, at_least=1, whole=True)
     if paired is None and isinstance(statistic, str) and statistic == "correlation":
         paired = True
-    layout = lay_out(data, paired, strata, unsmoothed, bounds)
+    layout = lay_out(data, paired, strata, unsmoothed, bounds, np.array_equal(bandwidth, 0))
     if isinstance(bandwidth, str) and bandwidth == "auto":
         by_column = isinstance(statistic, str) and statistic != "correlation"
         bandwidth = automatic_bandwidth(layout.tables, by_column)

@@ -30,6 +30,7 @@ from kernelmethods.smoothing.shapes import shape_of
 
 __all__ = ["KDE", "select_bandwidth"]
 
+_MOST_REFLECTED = 6
 _GRID_POINTS = {1: 1024, 2: 256, 3: 64}
 
 
@@ -94,6 +95,12 @@ class KDE(DensityMixin, BaseEstimator):
         )
         root = root_of(bandwidth, d)
         density = Density(dataclasses.replace(sample), self.kernel, root, domains, None, self.rtol)
+        if domains and not density.is_a_product and density.reflected_columns > _MOST_REFLECTED:
+            raise ValueError(
+                f"This kernel and bandwidth can be reflected in up to {_MOST_REFLECTED} columns; "
+                f"got {density.reflected_columns}. Use the Gaussian kernel with a width for each "
+                "column, or transform='logit' or 'log'."
+            )
         if self.adaptive:
             density = density.adapted(0.5 if self.adaptive is True else self.adaptive)
         with unchanged_on_error(self):

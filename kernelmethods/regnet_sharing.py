@@ -26,7 +26,7 @@ SET_UP = ("class_weight", "fit_intercept", "solver", "tol", "n_centers", "random
 def held_out(family: Family, folds: Indices) -> Iterator[Outcome]:
     entries = min(2 * len(family.weights) ** 2, budget_entries())
     # Centres change with the row that is left out.
-    if family.leaves_rows_out() and family.first.n_centers is None:
+    if family.leaves_rows_out() and family.first.n_centers is None and _can_factorise(family):
         with holding(budget_entries()):  # alone, with LAPACK's own threads
             found = list(_leave_one_out(family, folds))
         yield from found
@@ -42,6 +42,12 @@ def held_out(family: Family, folds: Indices) -> Iterator[Outcome]:
         for position, values in enumerate(by_model):
             blocks = values if isinstance(values, Exception) else [values.T]
             yield family.answer(position, [fold], blocks)
+
+
+def _can_factorise(family: Family) -> bool:
+    problem = _problem(family, family.weights_of_all_folds())
+    primal = choose_method(problem, family.first._settings()) == "primal"
+    return primal or len(problem) ** 2 <= budget_entries()
 
 
 def _problem(family: Family, weights: Floats) -> Problem:

@@ -85,3 +85,19 @@ def test_the_default_resolves_narrow_modes_among_outliers(d, rng):
     X[:, 0] += 30 * rng.integers(4, size=2000)
     X[:3] = 1e6 * rng.normal(size=(3, d))
     assert 0.2 < np.ravel(km.select_bandwidth(X))[0] < 0.9
+
+
+@pytest.mark.parametrize("rule", ["auto", "isj", "lscv", "likelihood"])
+def test_near_ties_are_ties(rule, rng):
+    x = rng.normal(0, 3, 2000).round()
+    assert_allclose(
+        km.select_bandwidth(x + 1e-9 * rng.random(2000), rule), km.select_bandwidth(x, rule), 0.01
+    )
+
+
+def test_heaps_and_excess_zeros_leave_the_default_wide(rng):
+    x = rng.normal(0, 3, 20_000)
+    assert km.select_bandwidth(np.r_[x[:19_000].round(), x[19_000:].round(1)]) > 0.5
+    X = rng.normal(size=(1000, 3))
+    X[:900, 0] = 0
+    assert km.select_bandwidth(X).min() > 0.2

@@ -101,6 +101,11 @@ def test_functions_are_told_apart_by_what_they_do():
     values = [scaled(1), scaled(2), lambda x: x + 1, lambda x: x + 2, np.ones(3), np.ones((3, 1))]
     assert len(set(map(as_text, values))) == len(values)
     assert as_text(scaled(1)) == as_text(scaled(1))
+    reads, counts = eval("lambda: BETA, lambda: calls.append(1)", scope := {"BETA": 1, "calls": []})
+    before, scope["BETA"] = (as_text(reads), as_text(counts)), 2
+    counts()
+    assert as_text(reads) != before[0]
+    assert as_text(counts) == before[1]
 
 
 def _threads_in_worker(model, X, y):

@@ -201,3 +201,34 @@ def test_sensitivity_uses_common_random_numbers():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(ValueError, match=message):
         mistake()
+
+
+def test_the_default_is_not_led_astray_by_skew_outliers_or_bounds(rng):
+    for data, name, bounds in [
+        (rng.lognormal(0, 2, 2000), "median", None),
+        (np.r_[rng.normal(size=30), 1000], "median", None),
+        (np.r_[rng.lognormal(size=15), 1e-12], "mean", (0, None)),
+        (1.0 * (np.arange(300) < 30), "mean", (0, 1)),
+    ]:
+        smooth, plain = (boot(data, name, 1999, h, bounds=bounds) for h in ("auto", 0))
+        assert_allclose(
+            smooth.confidence_interval(),
+            plain.confidence_interval(),
+            atol=1.3 * plain.standard_error,
+        )
+    extreme = boot(X[:, 0], np.ptp)
+    assert np.ptp(extreme.confidence_interval()) > extreme.standard_error
+
+
+def test_a_statistic_sees_the_types_that_the_data_had():
+    assert boot(np.arange(20) < 4, "mean", 9).estimate == 0.2
+    assert boot(pd.Series([1.0, 2, 6]), lambda v: v.median(), 9).estimate == 2
+    assert boot([1, 2, 2], lambda v: np.bincount(v).argmax(), 9, 0).n_failed == 0
+    assert_allclose(boot(pd.DataFrame(X), pd.DataFrame.median, 9).estimate, np.median(X, axis=0))
+    for data in (
+        pd.Series([10, 20], dtype="category"),
+        ["10", "20"],
+        np.ma.masked_greater([1, 2, 9], 5),
+    ):
+        with pytest.raises(ValueError, match=r"needs numbers|masked"):
+            boot(data, "mean")

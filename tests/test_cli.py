@@ -85,6 +85,20 @@ def test_fit_takes_parameters_and_predict_keeps_text_as_text(run):
     assert "--force" in run("fit text.csv --target y --out m.npz", 2)[1]
 
 
+def test_predict_reads_new_rows_as_the_training_rows_were_read(run):
+    TABLE.assign(y=QUANTITY + (TABLE.kind == "u")).to_csv("train.csv", index=False)
+    run("fit train.csv --target y --out m")
+    expected = json.loads(run("predict m train.csv --json")[0])["predictions"]
+    TABLE.assign(kind=TABLE.kind.str.upper(), y="?", id=[7, 8] * 15).to_csv("new.csv", index=False)
+    out, err = run("predict m new.csv --json")
+    assert json.loads(out) == {"predictions": expected, "ids": ["7", "8"] * 15}
+    assert "No score" in err
+    TABLE.assign(kind="w").to_csv("new.csv", index=False)
+    assert "has not seen in 30 rows" in run("predict m new.csv")[1]
+    TABLE.assign(a="x").to_csv("new.csv", index=False)
+    assert "'a' must hold numbers" in run("predict m new.csv", 2)[1]
+
+
 @pytest.mark.parametrize("target", [0, 3])
 def test_files_without_a_header(target, run):
     np.savetxt("train.txt", np.insert(X, target, QUANTITY, axis=1))

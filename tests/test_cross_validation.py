@@ -178,6 +178,7 @@ def test_mistakes_are_named(mistake, message):
         (km.SVC("linear", C=3), Y),
         (km.SVC(gamma=2, C=np.inf), Y == 0),
         (km.SVC(class_weight="balanced"), Y),
+        (km.SVC(C=0.01, gamma=0.1, class_weight="balanced"), Y == 0),
         (km.NuSVC(gamma=0.2, nu=0.3), Y),
         (km.SVR(gamma=0.2, C=10), TARGET),
         (km.SVR("linear", epsilon=0), TARGET),

@@ -186,3 +186,29 @@ def test_mistakes_are_named(mistake, message):
 )
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("bounds", [(0, None), (None, 1), (0, 1)])
+def test_bounds_keep_the_tails_exact(bounds):
+    kde = km.KDE(0.02, bounds=bounds).fit([0.5])
+    assert_allclose([kde.sf(0.7), kde.cdf(0.3)], stats.norm.sf(10), 1e-9)
+    assert_allclose(kde.ppf(1e-30), stats.norm.ppf(1e-30, 0.5, 0.02))
+
+
+def test_a_grid_skips_wide_gaps(rng):
+    (axis,), density = km.KDE(0.3).fit(rng.normal(size=1000) + 1e4 * (np.arange(1000) % 2)).grid()
+    assert_allclose(np.trapezoid(density, axis), 1, 1e-3)
+
+
+def test_many_reflected_columns_fold_one_by_one(rng):
+    X, point = rng.random((9, 12)), rng.random(12)
+    each = [
+        km.KDE(0.3, bounds=(0, 1)).fit([c]).logpdf(column)
+        for c, column in zip(point, X.T, strict=True)
+    ]
+    assert_allclose(km.KDE(0.3, bounds=(0, 1)).fit([point]).logpdf(X), np.sum(each, axis=0))
+
+
+def test_a_pole_at_the_bound_does_not_collapse_the_width(rng):
+    train, test = rng.beta(0.1, 0.1, (2, 1000))
+    assert km.KDE(bounds=(0, 1)).fit(train).score(test.clip(1e-9, 1 - 1e-9)) > 0

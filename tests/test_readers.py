@@ -68,6 +68,20 @@ def test_workbooks_compression_and_encodings(read, tmp_path):
     assert_clean(*read(CLEAN.encode("utf-16"), encoding="utf-16"))
 
 
+@pytest.mark.parametrize(
+    "content",
+    ['x,fat\n"1,200.5",1\n-3,2\n', "x;fat\n1.200,5;1\n−3;2\n", "x;fat\n1 200,5;1\n-3e0;2\n"],
+)
+def test_marks_that_leave_no_doubt(content, read):
+    assert read(content)[0].x.tolist() == [1200.5, -3]
+
+
+def test_ids_truth_values_and_separators_within_cells(read):
+    X, _ = read("sample.id,ok,k,fat\n007,TRUE,u;v,1\n,,u;w,2\n009,FALSE,u;v,3\n")
+    assert (X.index[0], list(X)) == ("007", ["ok", "k"])
+    assert_array_equal(X.ok, [1, np.nan, 0])
+
+
 def test_every_digit_is_read(read, rng):
     table = pd.DataFrame({"x": rng.normal(size=999) * 10.0 ** rng.integers(-30, 30, 999), "fat": 1})
     assert_array_equal(read(table.to_csv(index=False))[0].x, table.x)
@@ -108,10 +122,20 @@ def test_gaps_stay_and_options_settle_doubts(read):
         (CLEAN.replace("count", "patient_id"), "an ID"),
         ('x,fat\n"1,234",1\n"2,500",2\n', "decimal or thousands"),
         (CLEAN.replace("west", "wést").encode("cp1252"), "encoding"),
+        ("x,fat\n12.5%,1\n9%,2\n", "line 2 has '12.5%'"),
+        ("x;z;fat\n1.200;0,5;1\n2.500;1,5;2\n", "line 2 has '1.200'"),
+        ("x,fat\n?,1\n?,2\n3,2\n", r"line 2 has '\?'"),
+        ("x,fat\n1,u\n2,NA\n", "missing in line 3"),
+        ("x,fat,z\n1,2,3\n4,5\n7,8,9\n", "line 3 has 2 cells"),
+        ("x,fat\n1,5,3\n4,2,6\n7,1,2\n", "no name"),
+        ('x,k,fat\n1,"u,2\n3,v,4\n5,"u,6\n7,v,8\n', "quote opened in line 2"),
+        ("k,x,fat\na,1,2\nb,3,4\nTotal,4,6\n", "sums up"),
+        ("?,2,u\n1,2,v\n2,3,u\n4,3,u\n", "could be a header"),
+        ("land,2019,2020\na,1.5,1.5\nb,2.5,1\n", "could be a header"),
         ("width,fat\n", "no rows"),
         ("", "no rows"),
     ],
-    ids=range(12),
+    ids=range(22),
 )
 def test_doubts_are_named(content, message, read):
     with pytest.raises(ValueError, match=message):

@@ -232,3 +232,22 @@ def _exemptions(estimator):
 )
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("settings", [{"scoring": "roc_auc"}, {"loss": [[0, 3], [1, 0]]}])
+def test_each_kind_of_estimator_answers_in_its_own_way(settings):
+    models = [km.SVC(), KNeighborsClassifier()]
+    alone = [km.GridSearch(model, {}, **settings).fit(X, Y).best_score_ for model in models]
+    for template in models:
+        search = km.GridSearch(Pipeline([("m", template)]), {"m": models}, **settings).fit(X, Y)
+        assert_allclose(search.cv_results_["mean_test_score"], alone)
+
+
+def test_ties_count_what_a_candidate_leaves_to_its_model():
+    x, y = np.r_[-5:-2:0.25, 2:5:0.25][:, None], np.arange(24) // 12
+    assert (
+        km.GridSearch(km.SVC(), [{"gamma": [0.1]}, {"kernel": ["linear"]}]).fit(x, y).best_index_
+        == 1
+    )
+    space = {"m": [km.SVC(C=100), km.SVC(C=20)]}
+    assert km.GridSearch(Pipeline([("m", km.SVC())]), space).fit(x, y).best_index_ == 1

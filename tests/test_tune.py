@@ -121,3 +121,17 @@ def test_no_time_still_gives_a_model_and_says_so():
     assert model.score(X, y) > 0.8
     assert len(model.cv_results_["params"]) < 10
     assert "time budget" in str(model.report())
+
+
+def test_awkward_categories_and_a_rare_class(rng):
+    kinds = pd.DataFrame({"a": pd.array(["u", "v", None] * 10), "b": [1, "x"] * 15})
+    model = km.tune(kinds.assign(x=rng.normal(size=30)), np.arange(30) % 3 == 0, cv=3)
+    assert model.predict(pd.DataFrame({"a": ["u", np.nan], "b": 1.0, "x": 0})).tolist() == [1, 0]
+    y = np.r_[2, 2, np.arange(28) % 2]
+    with pytest.warns(UserWarning, match="least populated"):
+        model = km.tune(rng.normal(size=(30, 2)), y, loss=1 - np.eye(3))
+    assert "No estimate" in str(model.report())
+    assert (
+        km.tune(rng.normal(size=(900, 2)), np.arange(900) % 2, cv="loo", time_budget=1e-3).n_splits_
+        == 10
+    )

@@ -3,6 +3,7 @@
 Checkpoints hold these, so they depend on no address, pickle or version of this package.
 """
 
+import dis
 import functools
 import hashlib
 import inspect
@@ -17,11 +18,14 @@ import numpy as np
 from scipy import sparse
 
 _DEEPEST = 24
+_PLAIN = (Real, str, tuple, list, dict, np.ndarray)
 
 
 def identity(value: Any) -> Hashable:
     """A key for a dict, quick for the usual values."""
     if value is None or isinstance(value, str | float):
+        return value
+    if isinstance(value, types.FunctionType):
         return value
     return (type(value).__name__, value) if isinstance(value, int) else (as_text(value),)
 
@@ -69,9 +73,7 @@ def _parts(value: Any) -> Any:
     if hasattr(value, "ppf") and hasattr(value, "dist"):
         return [value.dist.name, value.args, value.kwds]
     if isinstance(value, types.FunctionType):
-        cells = [cell.cell_contents for cell in value.__closure__ or ()]
-        held = [item for item in cells if item is not value]
-        return [value.__qualname__, value.__code__, value.__defaults__, value.__kwdefaults__, held]
+        return _function_parts(value)
     if isinstance(value, types.CodeType):
         return [value.co_code.hex(), value.co_consts, value.co_names]
     if isinstance(value, types.MethodType):
@@ -83,6 +85,29 @@ def _parts(value: Any) -> Any:
     if hasattr(value, "__wrapped__"):
         return [value.__wrapped__]
     return [type(value).__name__, vars(value)] if getattr(value, "__dict__", None) else None
+
+
+def _function_parts(function: types.FunctionType) -> list[Any]:
+    """A library's by its name. A user's by its code and the values that it reads but never sets."""
+    code = function.__code__
+    if "site-packages" in code.co_filename and "<" not in function.__qualname__:
+        return [function.__qualname__]
+    steps = list(dis.get_instructions(code))
+    written = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "STORE_DEREF")}
+    logs = {"append", "add", "update"} & {*code.co_names} or any(
+        s.opname == "STORE_SUBSCR" for s in steps
+    )
+    outer = {name: function.__globals__.get(name) for name in code.co_names}
+    outer = {name: item for name, item in outer.items() if isinstance(item, _PLAIN)}
+    cells = (cell.cell_contents for cell in function.__closure__ or ())
+    read = {
+        name: item
+        for name, item in (*outer.items(), *zip(code.co_freevars, cells, strict=True))
+        if name not in written
+        and item is not function
+        and not (logs and isinstance(item, list | dict | set))
+    }
+    return [function.__qualname__, code, function.__defaults__, function.__kwdefaults__, read]
 
 
 def changed_params(model: Any, without: Collection[str] = ()) -> dict[str, Any]:

@@ -37,6 +37,7 @@ Decimal = Annotated[str | None, Option(help="The decimal mark.")]
 Thousands = Annotated[str | None, Option(help="The mark between thousands.")]
 Encoding = Annotated[str, Option(help="Of a text file.", show_default="UTF-8")]
 Sheet = Annotated[str | None, Option(help="Of a workbook, by name.")]
+ZeroBased = Annotated[bool, Option("--zero-based", help="A LIBSVM file counts features from 0.")]
 
 
 def _run(context: typer.Context) -> None:
@@ -71,6 +72,7 @@ def tune(
     thousands: Thousands = None,
     encoding: Encoding = "utf-8-sig",
     sheet: Sheet = None,
+    zero_based: ZeroBased = False,
 ) -> None:
     """Choose and fit a model. Run it again to resume."""
     _run(context)
@@ -109,6 +111,7 @@ def fit(
     thousands: Thousands = None,
     encoding: Encoding = "utf-8-sig",
     sheet: Sheet = None,
+    zero_based: ZeroBased = False,
 ) -> None:
     """Fit one model with given parameters."""
     _run(context)
@@ -129,6 +132,7 @@ def predict(
     thousands: Thousands = None,
     encoding: Encoding = "utf-8-sig",
     sheet: Sheet = None,
+    zero_based: ZeroBased = False,
 ) -> None:
     """Write predictions as CSV, and the score if the target is there."""
     _run(context)
@@ -142,6 +146,7 @@ def main(arguments: list[str] | None = None) -> None:
     """A user's mistake ends in one line and status 2."""
     try:
         with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: _say("Warning", message)
             given = sys.argv[1:] if arguments is None else arguments
             sys.exit(app(given or ["--help"], "kernelmethods", standalone_mode=False) or 0)

@@ -22,7 +22,8 @@ from kernelmethods.base.display import short
 from kernelmethods.base.encoding import digest
 from kernelmethods.base.validation import check_choice
 from kernelmethods.cli import runs
-from kernelmethods.cli.options import Dataset, Options, column_in
+from kernelmethods.cli.new_data import new_data
+from kernelmethods.cli.options import Dataset, Options
 from kernelmethods.selection.tuning import inputs
 
 __all__ = ["Options", "fit", "predict", "tune"]
@@ -43,7 +44,11 @@ def tune(options: Options) -> None:
     data, folder = options.training_data(), Path(options.out)
     task, path = inputs.infer_task(data.y, options.task), folder / runs.MODEL_FILE
     settings = {"task": task, "cv": options.folds, "scoring": options.scoring, "seed": options.seed}
-    record = {"file": Path(options.data).name, "data": digest(list(data)), "target": _name(data.y)}
+    record = {
+        "file": Path(options.data).name,
+        "data": digest([data.X, data.y, data.groups]),
+        "target": _name(data.y),
+    }
     is_new = runs.claim(folder, record | settings | {"time_budget": options.time_budget})
     if path.exists():
         print(f"{folder} holds this run already, finished.", file=sys.stderr)
@@ -82,6 +87,8 @@ def _cluster(address: str | None) -> Iterator[None]:
 
 def fit(options: Options) -> None:
     path = Path(options.out)
+    if path.exists() and path.samefile(options.data):
+        raise ValueError(f"--out is the data file, {path}. Give another.")
     if path.exists() and not options.force:
         raise ValueError(f"{path} exists. Give another --out, or --force to replace it.")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -99,6 +106,8 @@ def fit(options: Options) -> None:
         f"{result['estimator']} on {data.X.shape[0]:,} rows and {data.X.shape[1]:,} columns: {path}"
     )
     if options.cv is not None:
+        if options.model == "one-class":
+            raise ValueError("A one-class model has no score to cross-validate. Drop --cv.")
         found = km.cross_validate(
             model, data.X, data.y, cv=options.folds, groups=data.groups, random_state=options.seed
         )
@@ -112,6 +121,8 @@ def fit(options: Options) -> None:
 
 
 def _estimator(options: Options, data: Dataset) -> Any:
+    if options.task is not None:
+        check_choice("--task", options.task, inputs.TASKS)
     if options.model is not None:
         check_choice("--model", options.model, _MODELS)
     for_classes, for_quantity = _MODELS.get(options.model, ("SVC", "SVR"))
@@ -136,69 +147,27 @@ def _name(y: Any) -> Any:
 
 
 def _save(model: Any, data: Dataset, path: Path) -> None:
-    """With what `predict` needs to read a file as this one was read."""
-    types = data.X.dtypes.items() if hasattr(data.X, "dtypes") else None
-    texts = [name for name, dtype in types or () if dtype.kind not in "biuf"]
-    labels = data.y is not None and data.y.dtype.kind not in "biuf"
-    model.table_ = {
-        "features": None if types is None else list(data.X.columns),
-        "categorical": texts,
-        "target": _name(data.y),
-        "target_is_text": labels,
-    }
+    model.table_ = data.description()
     km.save(model, path)
 
 
 def predict(options: Options) -> None:
     path = Path(options.model)
     model = km.load(path / runs.MODEL_FILE if path.is_dir() else path)
-    if not hasattr(model, "predict"):
-        raise ValueError(f"{path} holds a {type(model).__name__}, which makes no predictions.")
-    X, y, _ = _data_for(model, options)
+    if not (hasattr(model, "predict") and hasattr(model, "n_features_in_")):
+        raise ValueError(f"{path} must hold a fitted model that predicts; it has {model!r:.80}.")
+    X, y = new_data(model, options)
     predictions = np.asarray(model.predict(X))
     table = pd.DataFrame(predictions.reshape(len(predictions), -1), getattr(X, "index", None))
     table.columns = ["prediction"] if table.shape[1] == 1 else [f"prediction_{j}" for j in table]
     result: dict[str, Any] = {"predictions": predictions.tolist()}
     if y is not None and (is_classifier(model) or is_regressor(model)) and table.shape[1] == 1:
-        result |= (scores := _scores(model, np.asarray(y), predictions))
+        result |= (scores := _scores(model, np.asarray(y), predictions.ravel()))
         shown = ", ".join(f"{name} {short(value)}" for name, value in scores.items())
         print(f"On {len(y):,} rows: {shown}", file=sys.stderr)
-    named = not isinstance(table.index, pd.RangeIndex)
-    _print(options, result, runs.as_csv(table.reset_index() if named else table).removesuffix("\n"))
-
-
-def _data_for(model: Any, options: Options) -> Dataset:
-    if options.is_libsvm:
-        if hasattr(model, "feature_names_in_"):
-            raise ValueError(f"The model needs named columns, and {options.data} is a LIBSVM file.")
-        rows, labels = km.read_libsvm(options.data, model.n_features_in_)
-        was_sparse = getattr(model, "table_", {}).get("features") is None
-        return Dataset(rows if was_sparse else rows.toarray(), labels)
-    known = getattr(model, "table_", {})
-    features = known.get("features") or list(getattr(model, "feature_names_in_", ())) or None
-    table, target = options.table(features or []), known.get("target")
-    by_name = features is not None and all(isinstance(name, str) for name in features)
-    if options.target is not None:
-        target = column_in(table, options.target)
-    elif (
-        target is None
-        or not table.has(target)
-        or (not by_name and len(table.names) == model.n_features_in_)
-    ):
-        target = None
-    if target is not None and (gaps := table.body[table.find(target)].isna().sum()):
-        print(f"No score: the target is missing in {gaps:,} rows.", file=sys.stderr)
-        target = None
-    labelled = known.get("categorical", [])
-    if not by_name and features is not None and len(table.names) == len(features):
-        labelled, features = [features.index(at) for at in labelled], list(range(len(features)))
-    text_target = [target] * (target is not None and known.get("target_is_text", False))
-    X, y = table.split(target, features, categorical=labelled + text_target)
-    if known:
-        inputs.refuse_gaps(X.select_dtypes("number"), "Fill such cells, or drop their rows")
-    return Dataset(
-        X if hasattr(model, "feature_names_in_") else X.set_axis(range(X.shape[1]), axis=1), y
-    )
+    if not isinstance(table.index, pd.RangeIndex):
+        result["ids"], table = table.index.tolist(), table.reset_index()
+    _print(options, result, runs.as_csv(table).removesuffix("\n"))
 
 
 def _metric(model: Any) -> str:
@@ -220,6 +189,6 @@ def _plain(value: Any) -> Any:
     value = value._asdict() if hasattr(value, "_asdict") else value
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

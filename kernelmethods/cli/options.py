@@ -1,6 +1,7 @@
 """The options of any command, and the data that they name."""
 
 import re
+import sys
 import types
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,15 +10,30 @@ import pandas as pd
 
 from kernelmethods.base.files import read_text
 from kernelmethods.readers import read_libsvm
+from kernelmethods.readers.columns import is_called_id
 from kernelmethods.readers.tables import Table
 
-_LIBSVM_LINE = re.compile(r"^\s*[^\s,;]+([ \t]+(qid|\d+):[^\s,;:]+)+[ \t]*(#.*)?$", re.MULTILINE)
+_LIBSVM_PAIR = re.compile(r"(qid|\d+):[^,;:]+")
 
 
 class Dataset(NamedTuple):
     X: Any
     y: Any
     groups: Any = None
+    width: int | None = None  # of the file
+
+    def description(self) -> dict[str, Any]:
+        """What `predict` needs to read another file as this one was read."""
+        if self.width is None:
+            return {}
+        worded = self.X.select_dtypes(exclude=["number", "bool"])
+        return {
+            "features": list(self.X.columns),
+            "categories": {name: sorted(set(cells.dropna())) for name, cells in worded.items()},
+            "ids": list(self.X.index.names),
+            "target": None if self.y is None else self.y.name,
+            "width": self.width,
+        }
 
 
 class Options(types.SimpleNamespace):
@@ -29,7 +45,15 @@ class Options(types.SimpleNamespace):
     def is_libsvm(self) -> bool:
         if Path(self.data).suffix.lower() in (".csv", ".tsv", ".xlsx", ".xlsm", ".xls"):
             return False
-        return bool(_LIBSVM_LINE.search(read_text(self.data, self.encoding, 2**16)))
+        lines = read_text(self.data, self.encoding, 2**16).splitlines()
+        rows = (words for line in lines if len(words := line.partition("#")[0].split()) > 1)
+        return bool(_LIBSVM_PAIR.fullmatch(next(rows, ["", ""])[1]))
+
+    def libsvm(self, features: int | None = None) -> tuple[Any, Any]:
+        for name in "target", "group", "drop", "keep", "categorical":
+            if getattr(self, name, None):
+                raise ValueError(f"A LIBSVM file has no named columns. Leave --{name} out.")
+        return read_libsvm(self.data, features, zero_based=self.zero_based)
 
     def table(self, expected: list[Any]) -> Table:
         sep = "\t" if self.sep in ("\\t", "tab") else self.sep
@@ -38,9 +62,7 @@ class Options(types.SimpleNamespace):
 
     def training_data(self, needs_target: bool = True) -> Dataset:
         if self.is_libsvm:
-            if self.group is not None:
-                raise ValueError("A LIBSVM file has no columns to group by. Drop --group.")
-            rows, labels = read_libsvm(self.data)
+            rows, labels = self.libsvm()
             whole = (labels % 1 == 0).all() and abs(labels).max() < 2**53
             return Dataset(rows, pd.Series(labels.astype(int) if whole else labels))
         if self.target is None and needs_target:
@@ -54,10 +76,12 @@ class Options(types.SimpleNamespace):
             for given in (self.drop, self.keep, self.categorical)
         )
         X, y = table.split(target, None, drop + [group] * (group is not None), keep, labelled)
+        if ids := [name for name in X.index.names if name is not None and not is_called_id(name)]:
+            print(f"Taken as the rows' names, not as features (see --keep): {ids}", file=sys.stderr)
         if group is None:
-            return Dataset(X, y)
+            return Dataset(X, y, None, len(table.names))
         members = table.split(group, list(X.columns[:1]), categorical=[group, *labelled])[1]
-        return Dataset(X, y, pd.factorize(members)[0])
+        return Dataset(X, y, pd.factorize(members)[0], len(table.names))
 
 
 def column_in(table: Table, column: str) -> Any:

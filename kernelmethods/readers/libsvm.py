@@ -32,8 +32,8 @@ def read_libsvm(
         raise ValueError(f"{path} has no rows.")
     if n_features is not None and X.shape[1] > n_features:
         raise ValueError(
-            f"{path} has feature {X.shape[1] - zero_based}, beyond n_features={n_features}. Read "
-            f"the training file with n_features={X.shape[1]} too."
+            f"{path} has feature {X.shape[1] - zero_based}, beyond the {n_features} expected. Drop "
+            f"it, or train on a file read with n_features={X.shape[1]}."
         )
     return sparse.csr_array((X.data, X.indices, X.indptr), (len(y), n_features or X.shape[1])), y
 
@@ -62,7 +62,7 @@ def _first_fault(lines: list[bytes], zero_based: bool) -> str:
                 break
     remedy = "Each line must be a numeric label, then index:value pairs with rising indices."
     if "index 0" in cause:
-        remedy = "If this file counts features from 0, pass zero_based=True."
+        remedy = "If this file counts features from 0, set the option zero_based."
     return f"line {high} ({lines[low].decode().strip():.60}): {cause.rstrip('.')}. {remedy}"
 
 

@@ -4,7 +4,7 @@ import csv
 import io
 import itertools
 import re
-import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -44,26 +44,40 @@ class Sheet:
         if not self.head:
             raise ValueError(f"{path} has no rows.")
 
-    def _head(self, sep: str) -> dict[int, list[str]]:
+    def _rows(self, sep: str) -> Iterator[tuple[int, list[str]]]:
         if len(sep) != 1:
             raise ValueError(f"sep must be one character, such as ';' or ' '; got sep={sep!r}.")
         lines = (line.strip(" \n") if sep == " " else line for line in io.StringIO(self.text))
         try:
-            return _first_rows(
-                enumerate(csv.reader(lines, delimiter=sep, skipinitialspace=True), 1)
-            )
+            yield from enumerate(csv.reader(lines, delimiter=sep, skipinitialspace=True), 1)
         except csv.Error as error:
             raise ValueError(f"{self.path} is not a table: {error}. Check its quotes.") from None
 
-    def _evenness(self, sep: str) -> tuple[bool, int]:
+    def _head(self, sep: str) -> dict[int, list[str]]:
+        return _first_rows(self._rows(sep))
+
+    def _evenness(self, sep: str) -> tuple[float, int]:
         """A separator splits the rows evenly. If several do, a comma or space is in the cells."""
         try:
             widths = [len(row) for row in self._head(sep).values()] or [1]
         except ValueError:
-            return False, 0
-        widths = widths[len(widths) // 2 :]
-        usual = max(set(widths), key=widths.count)
-        return usual > 1 and 2 * widths.count(usual) > len(widths), -_SEPARATORS.index(sep)
+            return 0, 0
+        usual = max(sorted(set(widths), reverse=True), key=widths.count)
+        share = widths.count(usual) / len(widths)
+        return share if usual > 1 and share >= 0.5 else 0, -_SEPARATORS.index(sep)
+
+    def check_rows(self, first: int, width: int) -> None:
+        """A short row may lack any of its cells, and a stray quote swallows rows."""
+        if self.cells is not None:
+            return
+        for line, row in self._rows(str(self.sep)):
+            if line >= first and any("\n" in cell and str(self.sep) in cell for cell in row):
+                raise ValueError(f"{self.path}: a quote opened in line {line} runs on. Close it.")
+            if line >= first and len(row) < width and any(map(str.strip, row)):
+                raise ValueError(
+                    f"{self.path}: line {line} has {len(row)} cells, and the table has {width} "
+                    "columns. Mark the place of each empty cell, or check sep."
+                )
 
     def body(
         self, first: int, decimal: str, thousands: str | None, as_text: list[int]
@@ -96,7 +110,9 @@ def _worksheet(path: Any, sheet: Any) -> pd.DataFrame:
             ]
             if len(used) == 1:
                 return pd.read_excel(book, used[0], **options)
-    except (zipfile.BadZipFile, KeyError, ValueError) as error:
+    except OSError:
+        raise
+    except Exception as error:  # each engine has its own kinds
         raise ValueError(f"{path} cannot be read as a workbook: {error}.") from None
     raise ValueError(f"{path} has data in the sheets {used}. Choose one with sheet.")
 
@@ -117,8 +133,22 @@ def find_header(sheet: Sheet, names: list[Any]) -> tuple[int | None, int]:
     width = max(list(filled.values())[len(head) // 2 :])
     # A title has fewer cells than the table. A header may lack one, above the row names.
     full = [line for line in head if filled[line] >= max(min(2, width), width - 1)]
+
+    def recurs(line: int) -> bool:
+        """A label comes again in its column, and a column's name does not."""
+        below = [head[later] for later in full if later > line and head[later] != head[line]]
+        labels = [(j, c) for j, c in enumerate(head[line]) if c and not looks_numeric(c)]
+        return any(row[j : j + 1] == [cell] for j, cell in labels for row in below)
+
+    def is_data(line: int) -> bool:
+        return recurs(line) and (line != full[0] or any(map(looks_numeric, head[line])))
+
     for line in full[:5]:
-        if wanted and 2 * len(wanted & set(map(normal, head[line]))) >= len(wanted):
+        if (
+            wanted
+            and not (len(wanted) == 1 and is_data(line))
+            and 2 * len(wanted & set(map(normal, head[line]))) >= len(wanted)
+        ):
             return line, line + 1
     lower = [head[line] for line in full[(len(full) + 1) // 2 :]]
     numeric = [
@@ -134,10 +164,10 @@ def find_header(sheet: Sheet, names: list[Any]) -> tuple[int | None, int]:
         first = full[1]
     cells = [cell for cell in head[first] if cell]
     counted = len(cells) > 2 and cells == [str(j) for j in range(len(cells))]  # as pandas writes
-    if counted or 2 * words(first) >= len(numeric):
+    if counted or (2 * words(first) >= len(numeric) and (words(first) > 1 or not recurs(first))):
         return first, first + 1
     above = [line for line in head if line < first]
-    if words(first) or above or _is_a_scale([head[line] for line in full], numeric):
+    if words(first) or not numeric or above or _is_a_scale([head[line] for line in full], numeric):
         line = above[0] if above else first
         raise ValueError(
             f"{sheet.path}: line {line} ({' '.join(head[line]):.60}) could be a header, a title or "
@@ -159,6 +189,11 @@ def _is_a_scale(rows: list[list[str]], numeric: list[int]) -> bool:
         cells = pd.Series([row[j].replace(",", ".") for j in numeric if j < len(row)])
         steps = pd.to_numeric(cells, errors="coerce").diff().dropna()
         usual = steps.median()
-        return bool(len(steps) >= 4 and usual and (abs(steps / usual - 1) < 0.2).mean() > 0.75)
+        years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)
+        return bool(
+            len(steps) >= (1 if years else 4)
+            and usual
+            and (abs(steps / usual - 1) < 0.2).mean() > 0.75
+        )
 
     return len(rows) > 1 and is_even(rows[0]) and not is_even(rows[1])

@@ -3,11 +3,14 @@
 import difflib
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from kernelmethods.base.validation import check_choice, check_number
 from kernelmethods.readers import columns
-from kernelmethods.readers.sheets import Sheet, find_header, normal
+from kernelmethods.readers.sheets import MISSING, Sheet, find_header, normal
+
+_SUMMARIES = ("total", "totals", "grand total", "sum")
 
 
 def read_table(
@@ -54,7 +57,7 @@ def read_table(
 
 
 def _listed(names: Any) -> list[Any]:
-    return [] if names is None else [names] if isinstance(names, str | int) else list(names)
+    return [] if names is None else [names] if np.isscalar(names) else list(names)
 
 
 class Table:
@@ -90,20 +93,38 @@ class Table:
             self.decimal = ","
             self.body = self._read([])
         self.names = self._names(self.sheet.head[header] if header else None)
+        self._check_rows()
+
+    def _check_rows(self) -> None:
+        last, cells = max(self.names), self.body.iloc[-1].dropna()
+        if self.body[last].isna().any() or '"' in getattr(self.sheet, "text", ""):
+            self.sheet.check_rows(self.first, last + 1)
+        is_summary = str(cells.iloc[0]).strip(" :").casefold() in _SUMMARIES
+        if is_summary and (self.body[cells.index[0]] == cells.iloc[0]).sum() == 1:
+            raise ValueError(
+                f"{self.path}: line {cells.name} ({cells.iloc[0]}) sums up the others. Delete it."
+            )
 
     def _read(self, as_text: list[int]) -> pd.DataFrame:
         body = self.sheet.body(self.first, self.decimal, self.thousands, as_text)
-        body = body.replace(r"^\s*$", None, regex=True).dropna(how="all")
+        worded = body.select_dtypes(exclude=["number", "bool"])
+        blank = worded.apply(lambda cells: cells.astype(str).str.strip() == "")
+        body = (
+            body
+            if worded.empty
+            else pd.concat([body.drop(columns=worded.columns), worded.mask(blank)], axis=1)
+        )
+        body = body.sort_index(axis=1).dropna(how="all")
         if body.empty:
             raise ValueError(f"{self.path} has no rows of data.")
         return body
 
     def _names(self, header: list[str] | None) -> dict[int, Any]:
         """By the body's column. One that has neither a name nor cells is none."""
-        used = [at for at in self.body if self.body[at].notna().any()]
+        used = self.body.columns[self.body.notna().any()].tolist()
         if header is None:
             return {at: number for number, at in enumerate(used)}
-        if used[-1] == len(header) and self.body[used[-1]].notna().all() and self.body[0].is_unique:
+        if used[-1] == len(header) and self._starts_with_row_names(used[-1]):
             header = ["", *header]  # R writes none above its row names
         names = {
             at: "".join(header[at : at + 1])
@@ -120,11 +141,18 @@ class Table:
             raise ValueError(f"{self.path} has two columns named {twice!r}. Rename one.")
         return names
 
+    def _starts_with_row_names(self, last: int) -> bool:
+        """Not just any extra column: that could be half of a number with a decimal comma."""
+        first = self.body[0]
+        counted = first.dtype.kind not in "iuf" or (first.diff().dropna() == 1).all()
+        quoted = f'\n"{first.iloc[0]}"' in getattr(self.sheet, "text", "")
+        return bool(self.body[last].notna().all() and first.is_unique and (counted or quoted))
+
     def has(self, column: Any) -> bool:
         return len(self._matches(column)) == 1
 
     def _matches(self, column: Any) -> list[int]:
-        if isinstance(column, int):
+        if isinstance(column, int | np.integer):
             return (
                 [list(self.names)[column]] if -len(self.names) <= column < len(self.names) else []
             )
@@ -149,6 +177,7 @@ class Table:
         drop: Any = (),
         keep: Any = (),
         categorical: Any = (),
+        labels: Any = (),
     ) -> tuple[pd.DataFrame, pd.Series | None]:
         goal, dropped, kept, labelled = (
             [self.find(column) for column in _listed(names)]
@@ -174,15 +203,15 @@ class Table:
             for at in names
             if at not in (*kept, *labelled)
             and len(names) > 1
-            and columns.names_the_rows(self.path, names[at], values[at], at == min(self.names))
+            and columns.names_the_rows(self.path, names[at], values[at])
         ]
-        if features is not None:  # the others are of no concern, but plain IDs still label the rows
-            spare = (at for at in self.names if at not in (*names, *goal))
-            found = {at: body[at] for at in spare if columns.is_called_id(self.names[at])}
-            ids = [at for at in found if found[at].is_unique and found[at].notna().all()]
-            texts = self._read(ids) if ids else body
+        if features is not None:  # the others are of no concern, but IDs still label the rows
+            spare = {at: name for at, name in self.names.items() if at not in (*names, *goal)}
+            ids = [at for at in spare if columns.is_called_id(spare[at]) or spare[at] in labels]
+            names |= {at: spare[at] for at in ids}
+        if ids:  # as they are written, with any leading zeros
+            texts = self._read(ids)
             values |= {at: texts[at].astype(str).str.strip() for at in ids}
-            names |= {at: self.names[at] for at in ids}
         if len(ids) == len(names):
             raise ValueError(
                 f"{self.path} has no column of features. Check sep, or name one in keep."
@@ -194,10 +223,13 @@ class Table:
         return X, self._target(goal[0], read(goal[0])).set_axis(index) if goal else None
 
     def _target(self, at: int, values: pd.Series) -> pd.Series:
-        if values.isna().any():
+        spelt_out = values.dtype != "category" and values.dtype.kind not in "biuf"
+        if (gaps := values.isna() | (spelt_out and values.str.casefold().isin(MISSING))).any():
             raise ValueError(
                 f"{self.path}: the target {self.names[at]!r} is missing in line "
-                f"{values.isna().idxmax()}. Fill it in, or delete the line."
+                f"{gaps.idxmax()}. Fill it in, or delete the line."
+                + " If that is a class, list the target in categorical."
+                * spelt_out
             )
         return values.rename(self.names[at])
 

@@ -10,6 +10,8 @@ from kernelmethods.base.types import Data, Floats, Indices
 from kernelmethods.smoothing.domain import Domain, check_bounds, domain_of, parse_bounds
 from kernelmethods.smoothing.sample import Sample
 
+_TRUTH = np.array([False, True])
+
 
 class Argument(NamedTuple):
     """One of the statistic's arguments: some columns of a table."""
@@ -17,8 +19,14 @@ class Argument(NamedTuple):
     table: int
     columns: slice
     is_flat: bool
-    names: Any  # of a DataFrame's columns, or None
+    names: Any  # of a DataFrame's columns, or a Series's own in a list; or None
     values: list[Any]  # for each column, the labels that its numbers stand for; or None
+    whole: list[bool]  # for each column, whether it holds integers
+
+    @property
+    def is_numeric(self) -> bool:
+        """Truth values count: their codes are 0 and 1."""
+        return all(values is None or values.dtype == bool for values in self.values)
 
 
 class Table(NamedTuple):
@@ -49,22 +57,42 @@ class Layout:
 
     @property
     def is_plain(self) -> bool:
-        return all(a.names is None and all(v is None for v in a.values) for a in self.arguments)
+        return all(
+            a.names is None and all(v is None for v in a.values) and not any(a.whole)
+            for a in self.arguments
+        )
+
+    @property
+    def is_numeric(self) -> bool:
+        return all(argument.is_numeric for argument in self.arguments)
 
 
 def _restored(numbers: Floats, argument: Argument) -> Any:
     columns = [
-        column if values is None else values.take(column.astype(np.int64))
-        for column, values in zip(np.atleast_2d(numbers.T), argument.values, strict=True)
+        column.astype(np.int64) if whole or values is not None else column
+        for column, whole, values in zip(
+            np.atleast_2d(numbers.T), argument.whole, argument.values, strict=True
+        )
     ]
+    columns = [c if v is None else v.take(c) for c, v in zip(columns, argument.values, strict=True)]
     if argument.names is None:
-        return np.asarray(columns[0]) if argument.is_flat else numbers
+        same = numbers.astype(np.int64) if all(argument.whole) else numbers
+        return np.asarray(columns[0]) if argument.is_flat else same
     import pandas as pd
 
+    if argument.is_flat:
+        return pd.Series(columns[0], name=argument.names[0], copy=False)
     return pd.DataFrame(dict(enumerate(columns)), copy=False).set_axis(argument.names, axis=1)
 
 
-def lay_out(data: Data, paired: bool | None, strata: Any, unsmoothed: Any, bounds: Any) -> Layout:
+def lay_out(
+    data: Data,
+    paired: bool | None,
+    strata: Any,
+    unsmoothed: Any,
+    bounds: Any,
+    noiseless: bool = False,
+) -> Layout:
     several = isinstance(data, tuple) and len(data) > 0 and np.ndim(data[0]) > 0
     samples = [_read(each) for each in (data if several else [data])]
     if len(samples) > 1 and paired is None:
@@ -82,6 +110,9 @@ def lay_out(data: Data, paired: bool | None, strata: Any, unsmoothed: Any, bound
     labelled = np.array([each is not None for each in values])
     smoothed = ~labelled
     smoothed[[_position(c, names, "unsmoothed") for c in _listed(unsmoothed)]] = False
+    for (_, argument), first in zip(samples, edges, strict=False):  # noise ends whole numbers
+        own = enumerate(argument.whole, first)
+        argument.whole[:] = [whole and (noiseless or not smoothed[at]) for at, whole in own]
     columns = [column for numbers, _ in samples for column in numbers.T]
     domains = _domains(columns, _bounds_by_column(bounds, names), smoothed)
 
@@ -108,38 +139,39 @@ def lay_out(data: Data, paired: bool | None, strata: Any, unsmoothed: Any, bound
 
 def _read(sample: Data) -> tuple[Floats, Argument]:
     """Columns that are not numbers become codes."""
-    names = getattr(sample, "columns", None)
-    if names is None and not hasattr(sample, "iloc"):
-        sample = np.asarray(sample)
+    if np.ma.is_masked(sample):
+        raise ValueError("The data has masked values. Drop them first, as with x.compressed().")
+    sample = sample if hasattr(sample, "iloc") else np.asarray(sample)
     if sample.ndim not in (1, 2) or len(sample) < 2 or not sample.size:
         raise ValueError(
             f"A sample needs at least 2 observations, as a 1-D array or as rows; got shape "
             f"{sample.shape}."
         )
-    if names is not None:
-        read = [_column(column) for _, column in sample.items()]
-    elif sample.ndim == 1:
-        read = [_column(sample)]
+    if is_frame := hasattr(sample, "columns"):
+        columns = [column for _, column in sample.items()]
     else:
-        read = [(column, None) for column in np.asarray(sample, np.float64).T]
+        table = sample if sample.ndim == 1 or sample.dtype.kind in "iu" else sample.astype(float)
+        columns = [table] if sample.ndim == 1 else list(table.T)
+    read = [_column(column) for column in columns]
     numbers = np.column_stack([column for column, _ in read])
     if not np.isfinite(numbers).all():
         row = np.flatnonzero(~np.isfinite(numbers).all(axis=1))[0]
         raise ValueError(f"The data has NaN or infinity, first in row {row}. Drop such rows.")
-    return numbers, Argument(
-        0, slice(None), sample.ndim == 1, names, [values for _, values in read]
-    )
+    labels = sample.columns if is_frame else [sample.name] if hasattr(sample, "iloc") else None
+    values, whole = [values for _, values in read], [c.dtype.kind in "iu" for c in columns]
+    return numbers, Argument(0, slice(None), sample.ndim == 1, labels, values, whole)
 
 
 def _column(column: Any) -> tuple[Floats, Any]:
-    if column.dtype.kind not in "iuf":
+    if column.dtype.kind not in "biuf":
         import pandas as pd
 
         column = pd.Series(column).infer_objects()
-        if column.dtype.kind not in "iuf":
+        numeric = pd.api.types.infer_dtype(column) in ("decimal", "mixed-integer-float")
+        if column.dtype.kind not in "biuf" and not numeric:
             codes, values = pd.factorize(column)
             return np.where(codes < 0, np.nan, codes), values.array
-    return np.asarray(column, np.float64), None
+    return np.asarray(column, np.float64), _TRUTH if column.dtype.kind == "b" else None
 
 
 def _listed(columns: Any) -> list[Any]:

@@ -10,17 +10,6 @@ from kernelmethods.smoothing.draws import rows_at_random, subkey, with_noise
 from kernelmethods.smoothing.shapes import SHAPES
 
 
-def automatic_bandwidth(tables: list[Table], by_column: bool) -> float:
-    """Chosen by simulation; docs/bootstrap.md has the table.
-
-    Noise makes the dependence between skewed columns look more normal than it is, so a statistic
-    that may join columns gets less.
-    """
-    size = np.mean([len(rows) for table in tables for rows in table.strata])
-    joint = not by_column and any(table.smoothed.sum() > 1 for table in tables)
-    return float(size**-0.25 / (4 if joint else 1))
-
-
 class _Stratum:
     """With h the bandwidth, a row becomes fit + (residual + h noise) / √(1 + h²).
 

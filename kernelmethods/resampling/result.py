@@ -53,7 +53,10 @@ class Bootstrap:
         """The statistic of the distribution that was resampled, which the replicates estimate."""
         if not self._experiment.population.is_smooth:
             return self.estimate
-        return self._experiment.smoothed_value(self._is_functional)[()]
+        value = self._experiment.smoothed_value(self._is_functional)
+        # An extreme, such as a maximum, has no value that its replicates would lie around.
+        least, most = self._percentile(np.array([0.05, 0.95]).reshape(2, *[1] * value.ndim))
+        return np.where((least <= value) & (value <= most), value, self.estimate)[()]
 
     @property
     def bias(self) -> Any:

@@ -71,6 +71,11 @@ class Statistic:
         if not callable(function):
             check_choice("statistic", function, _NAMED)
             self.function = _NAMED[function]
+            if not layout.is_numeric:
+                raise ValueError(
+                    f"{function!r} needs numbers, and the data has text or categories. Pass only "
+                    "its numeric columns."
+                )
         self.kind = "named" if self.is_ours else _kind(function, layout, vectorized)
         data = [table.numbers.copy() for table in layout.tables]
         try:
@@ -114,12 +119,12 @@ class Statistic:
             probe = self._with_axis([np.tile(table, (count, 1, 1)) for table in data])
             self.batch_is_last = np.shape(probe)[0] != count
         in_jax = any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(value))
-        if self.kind == "python" and in_jax and self.layout.is_plain and vectorized is None:
+        if self.kind == "python" and in_jax and self.layout.is_numeric and vectorized is None:
             try:
                 jax.eval_shape(self.function, *self.layout.arrays(data))
                 self.kind = "jax"
-            except (jax.errors.JAXTypeError, jax.errors.JAXIndexError):
-                pass  # it uses JAX, but looks at values too
+            except (TypeError, IndexError, AttributeError):
+                pass  # it uses JAX, but looks at values or names too
         return estimate
 
     def __call__(self, tables: list[Floats]) -> Floats:
@@ -184,6 +189,8 @@ def _vmapped(function: Any) -> Any:
 def _kind(function: Any, layout: Layout, vectorized: bool | None) -> str:
     alike = len({argument.is_flat for argument in layout.arguments}) == 1
     numeric = all(values is None for argument in layout.arguments for values in argument.values)
+    if vectorized is None and str(getattr(function, "__module__", "")).startswith("pandas"):
+        return "python"  # its axis is a table's
     if vectorized and not (alike and numeric):
         raise ValueError("vectorized=True needs numbers, in samples that are all 1-D or all 2-D.")
     if vectorized is None:

@@ -84,7 +84,7 @@ def factorise(problem: Problem, alphas: Floats, settings: Settings) -> System:
 def _check_budget(entries: int, what: str, remedy: str) -> None:
     if entries > budget_entries():
         raise BudgetError(
-            f"{what} needs {8 * entries / MEGABYTE:,.0f} MB, and the memory budget is "
+            f"{what} needs {-(-8 * entries // MEGABYTE):,} MB, and the memory budget is "
             f"{8 * budget_entries() / MEGABYTE:,.0f} MB. {remedy}, or raise the budget with "
             "kernelmethods.gram.memory_budget."
         )

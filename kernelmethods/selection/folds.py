@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.base import is_classifier
 
-from kernelmethods.base.sharing import EachRowOut, Fold
+from kernelmethods.base.sharing import EachRowOut, Fold, final_step
 from kernelmethods.base.types import Data, Indices
 from kernelmethods.base.validation import check_number, row_count, seed_of
 
@@ -27,8 +27,28 @@ class Split(NamedTuple):
 
 
 def make_split(cv: Any, estimator: Any, X: Data, y: Any, groups: Any, random_state: Any) -> Split:
-    if isinstance(cv, Split):
-        return cv
+    split = _split(cv, estimator, X, y, groups, random_state)
+    if is_classifier(estimator) and hasattr(type(final_step(estimator)[1]), "sharing_key"):
+        _check_two_classes(split.folds, y)
+    return split
+
+
+def _check_two_classes(folds: Sequence[Fold], y: Any) -> None:
+    classes, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    if len(classes) < 2 or np.ndim(y) != 1:
+        return  # the model says so
+    suspects = (
+        np.flatnonzero(counts[codes] == 1) if isinstance(folds, EachRowOut) else range(len(folds))
+    )
+    for fold in suspects:
+        if not np.ptp(present := codes[folds[int(fold)].train]):
+            raise ValueError(
+                f"The training rows of fold {fold} have just 1 class, "
+                f"{classes.tolist()[present[0]]!r}. Get more rows of the others, or other folds."
+            )
+
+
+def _split(cv: Any, estimator: Any, X: Data, y: Any, groups: Any, random_state: Any) -> Split:
     rows = np.arange(row_count(X))
     splitter = make_splitter(cv, estimator, len(rows), y, groups, random_state)
     if type(splitter) is model_selection.LeaveOneOut:
@@ -70,6 +90,8 @@ def make_splitter(
     check_number("cv", cv, at_least=2, whole=True)
     if (count := int(cv)) > rows:  # type: ignore[arg-type]
         raise ValueError(f"cv={count} needs as many rows; got n_samples={rows}. Use fewer folds.")
+    if groups is not None and (distinct := len(np.unique(groups))) < count:
+        raise ValueError(f"cv={count} needs as many groups; got {distinct}. Use fewer folds.")
     stratified = is_classifier(estimator) and np.ndim(y) == 1
     stratified = stratified and np.unique(y, return_counts=True)[1].max() >= count
     name = f"{'Stratified' * bool(stratified)}{'Group' * (groups is not None)}KFold"

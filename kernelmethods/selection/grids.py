@@ -20,7 +20,7 @@ _SMALLEST = {"alpha": 1e-12}
 def best_in(study: Study, grid: Grid) -> Candidate:
     """Evaluates what is new in the grid."""
     candidates = list(combinations(grid))
-    return candidates[winner(candidates, study.evaluate(candidates))]
+    return candidates[winner(study.estimator, candidates, study.evaluate(candidates))]
 
 
 def contains(grid: Grid, candidate: Candidate) -> bool:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from sklearn.utils import _safe_indexing
@@ -26,12 +26,12 @@ class Job(NamedTuple):
     shared: bool
 
 
-def plan(variants: Variants, task: Task, candidates: Sequence[Candidate]) -> list[Job]:
+def plan(variants: Variants, task: Task, candidates: dict[int, Candidate]) -> list[Job]:
     jobs: list[Job] = []
     chains: dict[Hashable, Job] = {}
     folds = range(len(task.folds))
     step = math.ceil(len(folds) / _MOST_REFIT_JOBS)
-    for index, candidate in enumerate(candidates):
+    for index, candidate in candidates.items():
         params = dict(candidate)
         features = params.pop(FEATURES, None)
         model = variants.of(params)

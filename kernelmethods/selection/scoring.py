@@ -28,6 +28,9 @@ class Scoring:
     # Turns the responses of all folds into labels for the metric: (model, y, by fold, weights).
     decide: Callable[[Any, Any, list[Any], Floats | None], Any] | None = None
 
+    # The same score for another kind of estimator, which may answer by another method.
+    adapt: Callable[[Any], "Scoring"] | None = None
+
     @property
     def can_pool(self) -> bool:
         """False where the response is already a fold's score."""
@@ -52,6 +55,7 @@ def make_scoring(scoring: Any, loss: Any, estimator: Any, y: Any, pooled: bool) 
             "of different models, which gives 0 on pure noise. Use stratified k-fold, as in cv=10."
         )
     needed = _response_needed(scorer, estimator, y, pooled)
+    adapt = functools.partial(make_scoring, scoring, None, y=y, pooled=pooled)
     if needed is None:  # it may look at anything, so it gets the fitted model
         return Scoring(functools.partial(_call, scorer), lambda _, score, __: float(score))
     classes = np.unique(y)
@@ -59,7 +63,7 @@ def make_scoring(scoring: Any, loss: Any, estimator: Any, y: Any, pooled: bool) 
     def metric(truth: Any, response: Any, weights: Floats | None) -> float:
         return _call(scorer, _Replay(estimator, classes, needed, response), None, truth, weights)
 
-    return Scoring(needed, metric)
+    return Scoring(needed, metric, adapt=adapt)
 
 
 def least_loss_scoring(scoring: Any, loss: Any, estimator: Any, y: Any) -> Scoring:
@@ -71,7 +75,10 @@ def least_loss_scoring(scoring: Any, loss: Any, estimator: Any, y: Any) -> Scori
         calibration = calibrate(evidence, classes.searchsorted(truth), weights)
         return classes[(calibration.probabilities(evidence) @ matrix).argmin(axis=1)]
 
-    return Scoring(witness_of(estimator, classes).method, loss_metric(matrix, classes), decide)
+    adapt = functools.partial(least_loss_scoring, scoring, loss, y=y)
+    return Scoring(
+        witness_of(estimator, classes).method, loss_metric(matrix, classes), decide, adapt
+    )
 
 
 def readable_score(chooser: Any) -> tuple[str, float]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernelmethods.base.encoding import as_text
-from kernelmethods.base.sharing import Candidate
+from kernelmethods.base.sharing import Candidate, final_step
 from kernelmethods.kernels import Kernel
 from kernelmethods.selection.evaluation import Evaluation
 
@@ -27,8 +27,7 @@ def complexity(candidate: Candidate) -> tuple[Any, ...]:
     kernels, keys = 0, []
     for path, value in candidate.items():
         name = path.rpartition("__")[2]
-        kernel = value if name == "kernel" else getattr(value, "kernel", None)
-        kernels += 0 if kernel is None else _kernel_rank(kernel)
+        kernels += _kernel_rank(value) if name == "kernel" else 0
         keys.append((_FIRST.get(name, 3), name, *_value_key(name, value), path))
         if isinstance(value, Kernel):
             for part, inner in value.get_params().items():
@@ -61,13 +60,29 @@ def ranks(evaluations: Sequence[Evaluation]) -> np.ndarray:
     return np.asarray(np.sort(losses).searchsorted(nearly) + 1)
 
 
+def _effective(estimator: Any, candidate: Candidate) -> Candidate:
+    """With the values that the candidate leaves to its model."""
+    prefix, last = final_step(estimator)
+    model = candidate.get(prefix.removesuffix("__"), last)
+    names = (name for name in ("kernel", *_FIRST, *_SIMPLER_WHEN_LARGER) if hasattr(model, name))
+    return {prefix + name: getattr(model, name) for name in names} | candidate
+
+
 def winner(
-    candidates: Sequence[Candidate], evaluations: Sequence[Evaluation], rule: str = "best"
+    estimator: Any,
+    candidates: Sequence[Candidate],
+    evaluations: Sequence[Evaluation],
+    rule: str = "best",
 ) -> int:
     """The simplest of the best; or of those within one standard error of the best."""
 
     def simplest(positions: Any) -> int:
-        return int(min(positions, key=lambda position: complexity(candidates[position])))
+        return int(
+            min(
+                positions,
+                key=lambda position: complexity(_effective(estimator, candidates[position])),
+            )
+        )
 
     best = simplest(np.flatnonzero(ranks(evaluations) == 1))
     least = evaluations[best].score - evaluations[best].standard_error

@@ -3,7 +3,7 @@
 import dataclasses
 import threading
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from sklearn.utils import column_or_1d, indexable
 from kernelmethods.base.encoding import as_text, identity
 from kernelmethods.base.memo import Memo
 from kernelmethods.base.progress import portion
-from kernelmethods.base.sharing import Candidate, Outcome, Task
+from kernelmethods.base.sharing import Candidate, Outcome, Task, final_step
 from kernelmethods.base.types import Data
 from kernelmethods.base.validation import check_labels, check_targets, check_weights, row_count
 from kernelmethods.base.workers import Workers
@@ -40,7 +40,16 @@ def make_task(estimator: Any, X: Data, y: Data, sample_weight: Data, groups: Dat
     elif is_classifier(estimator) and np.ndim(y) < 2:
         check_labels(y, row_count(X))
     weights = None if sample_weight is None else check_weights(sample_weight, row_count(X))
-    return Task(X, y, weights, None if groups is None else np.asarray(groups), [], ())
+    return Task(X, y, weights, None if groups is None else _checked_groups(groups), [], ())
+
+
+def _checked_groups(groups: Data) -> np.ndarray:
+    import pandas as pd
+
+    groups = np.asarray(groups)
+    if groups.ndim != 1 or pd.isna(groups).any():
+        raise ValueError("groups must have one label for each row, and none may be missing.")
+    return groups
 
 
 def key_of(candidate: Candidate) -> Hashable:
@@ -66,6 +75,7 @@ class Study:
         self.checkpoint, self.stage = checkpoint, stage
         self.candidates: list[Candidate] = []
         self.evaluations: list[Evaluation] = []
+        self._by_kind: dict[type, Study] = {}
         self._positions: dict[Hashable, int] = {}
         self._variants, self._workers = Variants(estimator), Workers(self.task, n_jobs)
 
@@ -84,15 +94,18 @@ class Study:
         return type(self)(self.estimator, task, split, self.scoring, n_jobs, self.checkpoint, stage)
 
     def best(self, rule: str = "best") -> int:
-        return winner(self.candidates, self.evaluations, rule)
+        return winner(self.estimator, self.candidates, self.evaluations, rule)
 
     def evaluate(self, candidates: Iterable[Candidate]) -> list[Evaluation]:
         keyed = [(key_of(candidate), candidate) for candidate in candidates]
         new = {key: candidate for key, candidate in keyed if key not in self._positions}
         keys = sorted(new, key=lambda key: complexity(new[key]))
+        studies = {key: self._suited_to(new[key]) for key in keys}
         found: dict[int, Evaluation] = {}
         try:
-            self._evaluate_new([new[key] for key in keys], found)
+            for study in dict.fromkeys(studies.values()):
+                own = {at: new[key] for at, key in enumerate(keys) if studies[key] is study}
+                study._evaluate_new(own, found)
         finally:  # what has been finished counts, also when time runs out
             finished = {keys[index]: evaluation for index, evaluation in list(found.items())}
             for key in filter(finished.__contains__, new):
@@ -101,8 +114,22 @@ class Study:
                 self.evaluations.append(finished[key])
         return [self.evaluations[self._positions[key]] for key, _ in keyed]
 
-    def _evaluate_new(self, candidates: Sequence[Candidate], found: dict[int, Evaluation]) -> None:
-        texts = [as_text(candidate) for candidate in candidates] if self.checkpoint else []
+    def _suited_to(self, candidate: Candidate) -> "Study":
+        """This study, unless the candidate brings an estimator that is scored by another method."""
+        model = candidate.get(final_step(self.estimator)[0].removesuffix("__"))
+        if model is None or self.scoring.adapt is None:
+            return self
+        if type(model) not in self._by_kind:
+            scoring = dataclasses.replace(self.scoring.adapt(model), adapt=None)
+            task, rest = dataclasses.replace(self.task, responses=()), (self.checkpoint, self.stage)
+            other = Study(self.estimator, task, self.split, scoring, self._workers.n_jobs, *rest)
+            self._by_kind[type(model)] = (
+                self if scoring.response == self.scoring.response else other
+            )
+        return self._by_kind[type(model)]
+
+    def _evaluate_new(self, candidates: dict[int, Candidate], found: dict[int, Evaluation]) -> None:
+        texts = {at: as_text(each) for at, each in candidates.items() if self.checkpoint}
         logged = self.checkpoint.found if self.checkpoint else {}
         waiting: dict[int, list[Outcome]] = defaultdict(list)
         jobs, lock = [], threading.Lock()
@@ -133,6 +160,8 @@ class Study:
 
     def held_out(self, candidate: Candidate) -> tuple[Evaluation, HeldOut]:
         """With its responses, which are neither kept nor logged. Raises if the candidate fails."""
+        if (study := self._suited_to(candidate)) is not self:
+            return study.held_out(candidate)
         outcomes = self.outcomes(candidate, self.task)
         if (evaluation := self._score(candidate, outcomes)).failure is not None:
             raise evaluation.failure
@@ -143,6 +172,6 @@ class Study:
         workers = self._workers if task is self.task else Workers(task, self._workers.n_jobs)
         found: list[Outcome] = []
         run_all(
-            workers, plan(self._variants, task, [candidate]), lambda _, more: found.extend(more)
+            workers, plan(self._variants, task, {0: candidate}), lambda _, more: found.extend(more)
         )
         return found

@@ -6,9 +6,12 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.special import logsumexp
 
+from kernelmethods.base.parallel import parallel_map
 from kernelmethods.base.progress import portion
 from kernelmethods.base.types import Floats
+from kernelmethods.gram import row_blocks
 from kernelmethods.smoothing.domain import Domain
 from kernelmethods.smoothing.draws import positions_at_random, rows_at_random, subkey, with_noise
 from kernelmethods.smoothing.lattice import LEAST_RTOL, LatticeSums
@@ -112,7 +115,37 @@ class Density:
         domains = self.domains or [Domain()] * self.sample.dimensions
         return [d.images(self.reach * r) for d, r in zip(domains, self.radii, strict=True)]
 
+    @property
+    def reflected_columns(self) -> int:
+        return sum(len(images) > 1 for images in self.images)
+
+    @property
+    def is_a_product(self) -> bool:
+        return self.root.ndim == 1 and not self.shape.is_compact
+
+    def _logs_by_axis(self, t: Floats) -> Floats:
+        """Images multiply with the axes, but a product kernel can fold each axis on its own."""
+        points, logs = self.sample.points, np.empty(len(t))
+        factors = np.ones(len(points)) if self.factors is None else self.factors
+        weights = np.log(self.sample.shares) - t.shape[1] * np.log(factors) + self._log_peak
+
+        def run(part: slice) -> None:
+            terms = weights
+            for j, images in enumerate(self.images):
+                moved = np.array([sign * t[part, j] + shift for sign, shift in images])
+                exponents = (
+                    -0.5 * ((moved[..., None] - points[:, j]) / (factors * self.root[j])) ** 2
+                )
+                top = exponents.max(axis=0)
+                terms = terms + top + np.log(np.exp(exponents - top).sum(axis=0))
+            logs[part] = logsumexp(terms, axis=1)
+
+        parallel_map(run, list(row_blocks(len(t), 200 * len(points))))
+        return logs
+
     def _reflected_logs(self, t: Floats) -> Floats:
+        if self.reflected_columns > 2 and self.is_a_product:
+            return self._logs_by_axis(t)
         logs, (lows, highs) = self.unbounded_logs(t), self.sample.ends
         peak = self._log_peak + math.log(self._sums.total)
 

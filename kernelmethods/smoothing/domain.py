@@ -130,27 +130,29 @@ def check_bounds(bounds: Any, sample: Sample) -> list[tuple[float, float]]:
     return found
 
 
-def domain_of(column: Sample, low: float, high: float, transform: str) -> Domain:
-    """A logarithm's origin is the bound. If values lie on it, the origin moves out a little."""
+def domain_of(
+    column: Sample, low: float, high: float, transform: str, level: float = 0.5
+) -> Domain:
+    """A logarithm's origin is the bound. If values lie on it, the origin moves out by that quantile
+    of the others' distances."""
     check_choice("transform", transform, TRANSFORMS[1:])
     if transform == "reflect":
         return Domain(low, high)
     if transform == "log" and math.isinf(low) and math.isfinite(high):
-        return Domain(low, high, -math.inf, high + _margin(column, high))
+        return Domain(low, high, -math.inf, high + _margin(column, high, level))
     low = 0.0 if math.isinf(low) else low
     high = 1.0 if math.isinf(high) and transform == "logit" else high
     check_bounds((low, high), column)
-    ceiling = high + _margin(column, high) if transform == "logit" else math.inf
-    return Domain(low, high, low - _margin(column, low), ceiling)
+    ceiling = high + _margin(column, high, level) if transform == "logit" else math.inf
+    return Domain(low, high, low - _margin(column, low, level), ceiling)
 
 
-def _margin(column: Sample, bound: float) -> float:
-    """0, or for values on the bound, the others' median distance from it."""
+def _margin(column: Sample, bound: float, level: float) -> float:
     if bound not in column.ends:
         return 0.0
     distances = abs(column.points[:, 0] - bound)
     if not (apart := distances > 0).any():
         return 1.0
     return float(
-        np.quantile(distances[apart], 0.5, weights=column.shares[apart], method="inverted_cdf")
+        np.quantile(distances[apart], level, weights=column.shares[apart], method="inverted_cdf")
     )

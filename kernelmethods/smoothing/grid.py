@@ -11,10 +11,12 @@ from kernelmethods.base.types import Floats
 from kernelmethods.smoothing.binning import bin_linearly, convolve
 from kernelmethods.smoothing.density import Density, root_of
 from kernelmethods.smoothing.domain import Domain
+from kernelmethods.smoothing.sample import Sample
 from kernelmethods.smoothing.sums import profile_values
 
 MOST_POINTS = 2**26
 _MARGIN = 4.5  # of a Gaussian kernel beyond the data, in sd
+_CLEAR = 8.0  # radii from the data, where a long gap can start
 _TRUNCATION = 7.0
 _CELLS_PER_SD = {1: (64, 8), 2: (6, 3), 3: (3, 1.5)}  # wanted, and the least that will do
 _MOST_CELLS = 2**22
@@ -37,24 +39,36 @@ def axes_of(density: Density, counts: list[int], limits: Any) -> list[Floats]:
 
 
 def _default_axis(density: Density, column: int, count: int) -> Floats:
-    """Even on the smoothing scale. Where that would step over the bulk, denser around it."""
+    """Even on the smoothing scale. Where that would step over the kernels, denser at the data."""
     domain = density.domains[column] if density.domains else Domain()
     margin = density.radii[column] * min(density.reach, _MARGIN)
     (least, most), (low, high) = density.sample.ends[:, column], domain.mirrors
     ends = np.array([max(low, least - margin), min(high, most + margin)])
-    t = np.linspace(ends[0], ends[1], count)
-    if t[1] - t[0] > density.widths[column]:
-        sample = density.sample.column(column)
-        lower, centre, upper = sample.quantiles([0.25, 0.5, 0.75])
-        if (
-            16 * (t[1] - t[0])
-            > (scale := max(upper - lower, density.widths[column]))
-            < np.ptp(ends) / 16
-        ):
-            first, last = np.arcsinh((ends - centre) / scale)
-            t = centre + scale * np.sinh(np.linspace(first, last, count))
-            t[[0, -1]] = ends
+    t, width = np.linspace(ends[0], ends[1], count), density.widths[column]
+    if t[1] - t[0] > width:
+        t = _uneven(density.sample.column(column), t, width, _CLEAR * density.radii[column])
     return domain.backward(t)
+
+
+def _uneven(sample: Sample, even: Floats, width: float, clear: float) -> Floats:
+    """Skips the empty stretches; or if too much is left, thins out away from the median."""
+    x = np.concatenate([even[:1], sample.distinct.points[:, 0], even[-1:]])
+    wide = np.flatnonzero(np.diff(x) > 2 * clear)
+    starts, stops = np.append(x[0], x[wide + 1] - clear), np.append(x[wide] + clear, x[-1])
+    lengths = np.append(0, (stops - starts).cumsum())
+    if lengths[-1] <= 1.5 * width * len(even):
+        places = np.linspace(0, lengths[-1], len(even))
+        piece = lengths[1:-1].searchsorted(places)
+        t = starts[piece] + places - lengths[piece]
+    else:
+        lower, centre, upper = sample.quantiles([0.25, 0.5, 0.75])
+        scale = np.clip(upper - lower, width, 10 * width)
+        if even[-1] - even[0] < 16 * (upper - lower):
+            return even
+        first, last = np.arcsinh((even[[0, -1]] - centre) / scale)
+        t = centre + scale * np.sinh(np.linspace(first, last, len(even)))
+    t[[0, -1]] = even[[0, -1]]
+    return np.asarray(t)
 
 
 def on_grid(density: Density, axes: list[Floats]) -> Floats:

@@ -13,7 +13,7 @@ from kernelmethods.base.validation import check_choice
 from kernelmethods.smoothing import cross_validated, plug_in
 from kernelmethods.smoothing.pairs import Pairs
 from kernelmethods.smoothing.sample import Sample, effective_size
-from kernelmethods.smoothing.ties import Ties, ties_of, without_ties
+from kernelmethods.smoothing.ties import Ties, gap_to_nearest, snapped, ties_of, without_ties
 
 
 def in_units(sample: Sample, units: Any) -> Sample:
@@ -107,7 +107,8 @@ def _lscv(sample: Sample) -> Floats:
 
 
 def likelihood_peak(sample: Sample, near: Any = None) -> cross_validated.Peak:
-    return cross_validated.likelihood_factor(in_units(sample.distinct, sample.sd), near)
+    distinct = snapped(sample) if sample.dimensions == 1 else sample.distinct
+    return cross_validated.likelihood_factor(in_units(distinct, sample.sd), near)
 
 
 def _likelihood(sample: Sample) -> Floats:
@@ -128,6 +129,10 @@ def _likelihood_per_column(sample: Sample) -> Floats:
 def _auto_in_one(ties: Ties) -> float:
     """Sheather-Jones is steadier on smooth densities; only the improved rule finds fine detail."""
     plain, improved = _both_fixed_points(ties)
+    if improved < plain / 3:  # at a pole of the density it would leave most rows alone in a spike
+        distinct = ties.sample.distinct
+        lonely = gap_to_nearest(distinct.points[:, 0], distinct.shares, 0.95)
+        improved = max(improved, min(plain, lonely))
     trust = min(1.0, max(0.0, math.log(plain / improved) / math.log(1.5)))
     return float(plain ** (1 - trust) * improved**trust)
 
@@ -141,7 +146,9 @@ def _auto(sample: Sample) -> Floats:
     unit = widths / 1.06 * np.array([found.sample.size for found in ties]) ** 0.2
     floors = np.array([found.floor for found in ties])
     if sample.dimensions > 2:
-        return unit * cross_validated.robust_widths(in_units(sample, unit), floors / unit)
+        return unit * cross_validated.robust_widths(
+            in_units(without_ties(sample, ties), unit), floors / unit
+        )
     H = plug_in.plug_in_matrix(in_units(without_ties(sample, ties), unit), False, np.eye(2))
     return np.maximum(unit * np.sqrt(H.diagonal()), floors)
 
@@ -174,6 +181,11 @@ def by_rule(sample: Sample, method: str, name: str = "bandwidth") -> Any:
     if not 1e-140 < (highs - lows).min() <= (highs - lows).max() < 1e140:
         raise ValueError(
             f"The data's range is {highs - lows}; it must be within 1e±140. Rescale it."
+        )
+    if sample.size < 1.1:
+        raise ValueError(
+            f"One row has nearly all the weight (the effective size is {sample.size:.3g}), so no "
+            "rule can choose a bandwidth. Give one as a number."
         )
     with one_blas_thread():
         found = RULES[method](sample)

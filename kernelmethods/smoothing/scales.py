@@ -31,10 +31,9 @@ def choose_domains(
         plain = name == "reflect" or (name == "auto" and not may_choose)
         if plain or (name == "auto" and math.isinf(low) and math.isinf(high)):
             domains.append(Domain(low, high))
-        elif name == "auto":
-            domains.append(_likelier(sample.column(j), low, high))
         else:
-            domains.append(domain_of(sample.column(j), low, high, name))
+            options = _options(column := sample.column(j), low, high, name)
+            domains.append(_likeliest(column, options) if may_choose else options[0])
     return domains if any(domain.transform for domain in domains) else None
 
 
@@ -45,12 +44,17 @@ def on_scales(sample: Sample, domains: list[Domain] | None) -> Sample:
     return sample.moved(np.column_stack([domain.forward(x) for domain, x in pairs]))
 
 
-def _likelier(column: Sample, low: float, high: float) -> Domain:
-    """Identical values share a fold."""
+def _options(column: Sample, low: float, high: float, name: str) -> list[Domain]:
     curved = "logit" if math.isfinite(low) and math.isfinite(high) else "log"
-    options = Domain(low, high), domain_of(column, low, high, curved)
-    fewer = column.thinned(_MOST_ROWS)
-    if len(fewer.points) < _FOLDS:
+    logs = (
+        domain_of(column, low, high, curved if name == "auto" else name, q) for q in (0.5, 0.02)
+    )
+    return list(dict.fromkeys([*[Domain(low, high)] * (name == "auto"), *logs]))
+
+
+def _likeliest(column: Sample, options: list[Domain]) -> Domain:
+    """Identical values share a fold."""
+    if len(options) == 1 or len((fewer := column.thinned(_MOST_ROWS)).points) < _FOLDS:
         return options[0]
     folds = np.random.default_rng(0).permutation(len(fewer.points)) % _FOLDS
 

@@ -9,6 +9,8 @@ from kernelmethods.smoothing.sample import Sample, effective_size
 
 _LEAST_WIDTH = 0.6  # of the rounding step: the ripple that is left is 0.2%
 _EVEN_GAPS = 0.35  # of neighbouring gaps are alike in rounded data; by chance 0.11 are
+_SAME = 1e-4  # of the mean gap
+_MOST = 0.77
 _SPIKE = 5  # times as common as the values on either side
 
 
@@ -20,8 +22,20 @@ class Ties(NamedTuple):
     spikes: dict[float, float]  # the share of its weight that each keeps
 
 
-def ties_of(column: Sample) -> Ties:
+def snapped(column: Sample) -> Sample:
+    """Distinct, with values joined that differ only as float arithmetic makes equal ones differ."""
     distinct = column.distinct
+    x = distinct.points[:, 0]
+    bulk = x[-1 - len(x) // 10] - x[len(x) // 10]
+    tiny = np.diff(x) < _SAME * bulk / len(x)
+    if 100 * np.count_nonzero(tiny) < len(x):
+        return distinct
+    starts = np.append(0, 1 + np.flatnonzero(~tiny))
+    return Sample(distinct.points[starts], np.add.reduceat(distinct.shares, starts), column.size)
+
+
+def ties_of(column: Sample) -> Ties:
+    distinct = snapped(column)
     if distinct.weights is None or effective_size(distinct.weights) > 0.999 * column.size:
         return Ties(column, 0.0, {})
     x = distinct.points[:, 0]
@@ -31,10 +45,20 @@ def ties_of(column: Sample) -> Ties:
     spikes = dict(zip(x[kept < counts].tolist(), (kept / counts)[kept < counts], strict=True))
     alike = abs(np.log(gaps[1:] / gaps[:-1])) < 0.22
     if len(x) > 3 and np.average(alike, weights=kept[1:-1]) < _EVEN_GAPS:
-        return Ties(Sample(distinct.points, kept, effective_size(kept)), 0.0, spikes)
-    nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
-    step = np.quantile(nearest, 0.5, weights=kept, method="inverted_cdf")
+        return Ties(Sample(distinct.points, kept, max(2.0, effective_size(kept))), 0.0, spikes)
+    # Where most values are rounded more coarsely than the rest, that is the step.
+    order = np.argsort(-counts.round(6), kind="stable")
+    common = np.sort(order[: counts[order].cumsum().searchsorted(_MOST * column.size) + 1])
+    common = common if len(common) > 3 else np.arange(len(x))
+    step = gap_to_nearest(x[common], kept[common], 0.5)
     return Ties(Sample(distinct.points, kept, float(kept.sum())), _LEAST_WIDTH * step, spikes)
+
+
+def gap_to_nearest(ordered: Floats, weights: Floats, level: float) -> float:
+    """That quantile of each value's distance from its nearest neighbour."""
+    gaps = np.diff(ordered)
+    nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+    return float(np.quantile(nearest, level, weights=weights, method="inverted_cdf"))
 
 
 def without_ties(sample: Sample, ties: list[Ties]) -> Sample:

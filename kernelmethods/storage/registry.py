@@ -37,6 +37,8 @@ _CLASSES = {
 }  # fmt: skip
 # These are stored as values, as in dtype=np.float64 or score_func=f_classif. Loading calls none.
 _VALUES = {
+    "builtins": "int float",
+    "kernelmethods.selection.tuning.inputs": "as_labels",
     "numpy": "float64 float32 int64 log log1p log10 exp expm1 sqrt square",
     "sklearn.feature_selection": "f_classif f_regression chi2 mutual_info_classif "
     "mutual_info_regression",

@@ -22,7 +22,7 @@ from kernelmethods.base.parallel import stop_if_asked
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.gram import Gram, RowCache, SharedRowCache
 from kernelmethods.svm.descent import PAUSE_AFTER, Memory, Stop, descend, is_finished, new_memory
-from kernelmethods.svm.variables import ROUNDING, Survey, Variables, survey
+from kernelmethods.svm.variables import ROUNDING, Survey, Variables, snap, survey
 from kernelmethods.svm.variations import Run
 from kernelmethods.svm.working_sets import Sizes, unsettled, working_set
 
@@ -180,7 +180,7 @@ class Solver:
                 v.gradient[:] = problem.linear + self._outputs(self._coef(v))[v.column]
                 state, refreshed = survey(v), True
             else:
-                return self._solution(problem, v, state, size)
+                return self._solution(problem, v, survey(v) if snap(v) else state, size)
 
     def _feasible_start(self, problem: Problem, start: Start | None) -> Variables:
         linear, lower, upper, column, sums, split = problem

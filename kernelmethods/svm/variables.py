@@ -117,3 +117,28 @@ def moved(x: float, step: float, lower: float, upper: float) -> float:
     """x + step, exactly on a bound if only rounding would keep it off."""
     bound = upper if step > 0 else lower
     return bound if abs(bound - x) <= abs(step) * (1 + 1e-13) and step != 0 else x + step
+
+
+@compiled
+def snap(v: Variables) -> int:
+    """Puts a group's free variables on their bounds if only rounding keeps them all off.
+
+    With none free, its multiplier is the middle of an interval. One crumb would pin it to an end.
+    Returns how many were moved.
+    """
+    return _snap_group(v, v.edges[0], v.edges[1]) + _snap_group(v, v.edges[1], v.edges[2])
+
+
+@inlined
+def _snap_group(v: Variables, start: int, stop: int) -> int:
+    size, count = 0.0, 0
+    for i in range(start, stop):
+        size += abs(v.x[i])
+    for i in range(start, stop):
+        room = min(v.x[i] - v.lower[i], v.upper[i] - v.x[i])
+        if room > 1e-12 * size:
+            return 0
+        count += room > 0
+    for i in range(start, stop if count else start):
+        v.x[i] = v.lower[i] if v.x[i] - v.lower[i] < v.upper[i] - v.x[i] else v.upper[i]
+    return count

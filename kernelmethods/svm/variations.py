@@ -12,7 +12,7 @@ from kernelmethods.base.simd import compiled, internal, padded
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.svm.descent import Memory, Stop, descend, gather, move_to, new_memory, restart
 from kernelmethods.svm.unlearning import Tableau, unlearn
-from kernelmethods.svm.variables import Variables, moved, survey
+from kernelmethods.svm.variables import Variables, moved, snap, survey
 
 # Coefficients on their bound grow with C. Below this share of them, a solution stays much the same.
 GROWS_WITH_C = 0.25
@@ -118,6 +118,7 @@ def _settle(run: Run) -> float:
     """The multiplier at the optimum, or NaN if that was not reached cleanly."""
     restart(run.memory)
     stop, _, _ = descend(run.v, run.K, run.slots, run.tol, run.ceiling, 2**62, run.memory)
+    snap(run.v)
     state = survey(run.v)
     clean = stop == Stop.DONE.value and state.noise <= run.tol / 100
     return state.levels[0, 1] if clean else np.nan

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, OneHotEncoder, StandardScaler
 
 from kernelmethods.base.types import Data
 from kernelmethods.base.validation import check_choice
@@ -77,7 +77,18 @@ def preparation(X: Data, preprocess: Any) -> Any:
     encoder = OneHotEncoder(
         handle_unknown="infrequent_if_exist", max_categories=_MOST_CATEGORIES, sparse_output=False
     )
-    return ColumnTransformer([("numbers", scaler, numeric), ("categories", encoder, categorical)])
+    texts = make_pipeline(FunctionTransformer(as_labels, feature_names_out="one-to-one"), encoder)
+    return ColumnTransformer([("numbers", scaler, numeric), ("categories", texts, categorical)])
+
+
+def as_labels(cells: Data) -> np.ndarray:
+    """Text for every cell, whatever its type. All kinds of gap are one category."""
+
+    def label(cell: Any) -> str:
+        whole = isinstance(cell, float) and cell.is_integer()
+        return "" if pd.isna(cell) else str(int(cell) if whole else cell)
+
+    return np.asarray(np.frompyfunc(label, 1, 1)(np.asarray(cells, object)))
 
 
 def _categorical(X: pd.DataFrame) -> list[int]:

@@ -22,6 +22,7 @@ from kernelmethods.selection.study import Study
 from kernelmethods.selection.tuning import families, schedule
 
 _TEST_BLOCKS = 20
+_FOLDS_IN_A_HURRY = 10
 _CLOSING_CANDIDATES = 12  # as a rule
 
 
@@ -29,6 +30,8 @@ class Procedure:
     """`whole` is a study on the user's folds. A choice is its studies, on ever more rows."""
 
     def __init__(self, whole: Study, loss: Any, seed: int, seconds: float) -> None:
+        if seconds < math.inf and whole.split.pooled:  # each candidate would take a fit a row
+            whole = whole.on(Split(schedule.joined(whole.split, _FOLDS_IN_A_HURRY), True), "")
         self.whole, self.task, self.loss, self.seed = whole, whole.task, loss, seed
         self.rows, self.classes = len(whole.task.y), is_classifier(whole.estimator)
         self.outer = schedule.outer_folds(whole.split, self.rows)
@@ -96,6 +99,12 @@ class Procedure:
         if not self.outer:
             why = "cv has no fold that could be kept out of the choice; give it more folds"
             return failed(ValueError(why)), why
+        try:
+            return self._estimate(choice, scoring)
+        except ValueError as error:  # the smaller folds lack a rare class, say
+            return failed(error), str(error).rstrip(".")
+
+    def _estimate(self, choice: list[Study], scoring: Scoring) -> tuple[Evaluation, str]:
         task = dataclasses.replace(self.task, responses=(scoring.response,))
         if self.holds_back:
             train, test = self.outer[-1]

@@ -101,7 +101,7 @@ def _best_of_each_family(study: Study) -> dict[tuple[bool, str], Line]:
     for family, positions in members.items():
         candidates = [study.candidates[position] for position in positions]
         found = [study.evaluations[position] for position in positions]
-        best = winner(candidates, found)
+        best = winner(study.estimator, candidates, found)
         score, error, fold_scores, _ = found[best]
         too_few = 0 < len(fold_scores) < 3
         lines[family] = Line(describe(candidates[best]), score, math.nan if too_few else error)

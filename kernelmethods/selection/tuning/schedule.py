@@ -16,14 +16,15 @@ _LEAST_OF_A_CLASS = 10
 
 def outer_folds(split: Split, rows: int) -> list[Fold]:
     """Up to five of the folds. Small ones, as in leave-one-out, are joined first."""
-    if split.pooled:
-        count, tested = min(_OUTER_FOLDS, len(split.folds)), _tests(split)
-        order, used = np.random.default_rng(0).permutation(len(tested)), np.concatenate(tested)
-        tests = [np.concatenate([tested[at] for at in order[k::count]]) for k in range(count)]
-        folds = [Fold(np.setdiff1d(used, test), test) for test in tests]
-    else:
-        folds = list(split.folds[-_OUTER_FOLDS:])
+    folds = joined(split, _OUTER_FOLDS) if split.pooled else split.folds[-_OUTER_FOLDS:]
     return [fold for fold in folds if len(inside(split, fold, rows).folds)]
+
+
+def joined(split: Split, most: int) -> list[Fold]:
+    count, tested = min(most, len(split.folds)), _tests(split)
+    order, used = np.random.default_rng(0).permutation(len(tested)), np.concatenate(tested)
+    tests = [np.concatenate([tested[at] for at in order[k::count]]) for k in range(count)]
+    return [Fold(np.setdiff1d(used, test), test) for test in tests]
 
 
 def _tests(split: Split) -> list[Indices]:

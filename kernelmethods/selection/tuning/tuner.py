@@ -122,7 +122,13 @@ class TunedModel(Winner):
     def _scoring(self, estimator: Any, task: Task, split: Split) -> Scoring:
         if self._metric == _RMSE:  # R² is unstable on small folds
             return make_scoring(_RMSE, None, estimator, task.y, split.pooled)
-        return super()._scoring(estimator, task, split)
+        scoring = super()._scoring(estimator, task, split)
+        if isinstance(self.scoring, str) and not scoring.can_pool:
+            raise ValueError(
+                f"scoring={self.scoring!r} needs probabilities, which tune's models do not give. "
+                "Use a score of labels or decisions, or a loss matrix."
+            )
+        return scoring
 
     @property
     def _metric(self) -> str:

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from kernelmethods import tiles
-from kernelmethods.base.simd import LANES
 from kernelmethods.base.types import Data, Floats, Indices, Matrix
 from kernelmethods.base.validation import row_count, take_rows
 from kernelmethods.gram import call_kernel, row_blocks
@@ -51,19 +50,14 @@ class Expansion:
             sums = self._transposed @ call_kernel(self.kernel, X, self.centres).T
         else:
             sums = self._transposed @ X[:, self.centres].T
-        return _finite(np.add(sums, self.intercept[:, None], order="C"))
+        return _finished(sums, self.intercept)
 
     def _kernel_sums(self, X: Matrix) -> Floats:
         if X.shape[1] != self.centres.shape[1]:
             raise ValueError(f"X has {X.shape[1]} features; the model has {self.centres.shape[1]}.")
         engine, embed, centres = self._prepared
-        queries, rows = embed(X), np.arange(X.shape[0])
-        if len(rows) >= LANES:
-            columns = tiles.Columns(queries, rows)
-            return engine.combine(centres.features, centres.members, self.weights, columns)
-        matrix = np.empty((len(rows), len(centres)))  # too few to fill the lanes: swap the roles
-        engine.fill(queries, rows, centres, matrix)
-        return np.asarray(self._transposed @ matrix.T)
+        queries = tiles.Columns(embed(X), np.arange(X.shape[0]))
+        return engine.weigh(centres, self.weights, self._transposed, queries)
 
     @functools.cached_property
     def _prepared(self) -> tuple[tiles.Engine, tiles.Embedding, tiles.Columns]:
@@ -72,7 +66,8 @@ class Expansion:
 
     @functools.cached_property
     def _transposed(self) -> Matrix:
-        return self.weights.T.tocsr() if sparse.issparse(self.weights) else self.weights.T
+        turned = self.weights.T
+        return turned.tocsr() if sparse.issparse(turned) else np.ascontiguousarray(turned)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
@@ -89,7 +84,7 @@ class LinearExpansion(Expansion):
 
     def _values(self, X: Data) -> Floats:
         sums = (X @ self.coef.T).T if sparse.issparse(X) else self.coef @ X.T
-        return _finite(np.add(sums, self.intercept[:, None], order="C"))
+        return _finished(sums, self.intercept)
 
 
 def centred_if_linear(kernel: FittedKernel, X: Matrix) -> tuple[Matrix, Floats | None]:
@@ -127,7 +122,8 @@ def expansion_of(
     return Expansion(kernel, take_rows(X, rows) if callable(kernel) else rows, weights, intercept)
 
 
-def _finite(values: Floats) -> Floats:
+def _finished(sums: Floats, intercept: Floats) -> Floats:
+    values = np.add(sums, intercept[:, None], order="C")
     if not np.isfinite(values).all():
         raise ValueError(
             "The kernel overflows on these rows. Scale them as the training rows were scaled."

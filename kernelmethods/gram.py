@@ -13,8 +13,20 @@ from scipy import sparse
 
 from kernelmethods import tiles
 from kernelmethods.base.memory import aligned_empty, budget_entries, memory_budget
-from kernelmethods.base.parallel import stop_if_asked
-from kernelmethods.base.simd import LANES, compiled, either, fma, load, store
+from kernelmethods.base.parallel import parallel_map, stop_if_asked
+from kernelmethods.base.simd import (
+    LANES,
+    absolute,
+    compiled,
+    either,
+    fma,
+    largest,
+    load,
+    load_until,
+    maximum,
+    splat,
+    store,
+)
 from kernelmethods.base.types import Data, Floats, Indices, Matrix
 from kernelmethods.base.validation import row_count, take_rows
 from kernelmethods.kernel_choice import FittedKernel
@@ -25,6 +37,7 @@ from kernelmethods.tiles.primal import add_rows, dot_with_rows
 __all__ = ["Gram", "RowCache", "gram_of", "memory_budget"]
 
 _BLOCK_ENTRIES = 2**22
+_STRIP = 256
 
 
 class Gram(abc.ABC):
@@ -168,7 +181,8 @@ def _symmetric(matrix: Floats) -> Floats:
         )
     matrix = np.ascontiguousarray(matrix).view()
     matrix.flags.writeable = False  # one compiled signature, whatever the caller's array allows
-    skew, scale = _skew_and_scale(matrix)
+    tops = range(0, len(matrix), _STRIP)
+    skew, scale = np.max(parallel_map(functools.partial(_skew_and_scale, matrix), tops), axis=0)
     if skew > 1e-4 * scale:
         raise ValueError(
             f"The Gram matrix must be symmetric, but K[i, j] and K[j, i] differ by up to "
@@ -178,16 +192,23 @@ def _symmetric(matrix: Floats) -> Floats:
 
 
 @compiled
-def _skew_and_scale(matrix: Floats) -> tuple[float, float]:
-    skew = scale = 0.0
-    for top in range(0, len(matrix), 8):  # a cache line of each column at a time
-        for j in range(top, len(matrix)):
-            line_skew = line_scale = 0.0
-            for i in range(top, min(top + 8, len(matrix))):
-                line_skew = max(line_skew, abs(matrix[i, j] - matrix[j, i]))
-                line_scale = max(line_scale, abs(matrix[j, i]))
-            skew, scale = max(skew, line_skew), max(scale, line_scale)
-    return skew, scale
+def _skew_and_scale(matrix: Floats, top: int) -> tuple[float, float]:
+    """Of a strip of rows, from the diagonal on."""
+    skew = scale = splat(0.0)
+    turned, size = np.zeros((LANES, _STRIP)), len(matrix)
+    for first in range(top, size, _STRIP):
+        for down in range(top, min(top + _STRIP, size), LANES):
+            height, width = min(LANES, size - down), min(_STRIP, size - first)
+            for j in range(width):
+                for i in range(height):
+                    turned[i, j] = matrix[np.uint64(first + j), np.uint64(down + i)]
+            for i in range(height):
+                line, other = matrix[down + i, first:], turned[i]
+                for j in range(0, width, LANES):
+                    values = load_until(line, j, width)
+                    skew = maximum(absolute(values - load_until(other, j, width)), skew)
+                    scale = maximum(absolute(values), scale)
+    return largest(skew), largest(scale)
 
 
 def look_up(matrix: Floats, rows: Indices, columns: Indices) -> Floats:
@@ -236,6 +257,18 @@ class RowCache:
         self.filled = stop
         return True
 
+    def load_the_rest(self) -> None:
+        """At half the cost of each row, by symmetry. There must be room for every row."""
+        rest, out = np.flatnonzero(self.slots < 0), self.values[self.filled :]
+        self.gram.over(self.gram.columns[rest]).fill(self.gram.columns[rest], out)
+        loaded = np.flatnonzero(self.slots >= 0)
+
+        def spread(first: int) -> None:
+            _spread(self.values, self.slots, loaded, rest, first, min(first + _STRIP, len(rest)))
+
+        parallel_map(spread, range(0, len(rest), _STRIP))
+        self.slots[rest], self.filled = np.arange(self.filled, len(self.slots)), len(self.slots)
+
     def combine(self, positions: Indices, weights: Floats) -> Floats | None:
         """The weighted sum of those rows, or None if there is no room for them."""
         missing = positions[self.slots[positions] < 0]
@@ -262,6 +295,21 @@ class SharedRowCache(RowCache):
                 self._whole.load(absent)
             self.slots[:] = self._whole.slots
         return True
+
+
+@compiled
+def _spread(
+    values: Floats, slots: Indices, loaded: Indices, rest: Indices, first: int, last: int
+) -> None:
+    """The last lines hold `rest` with `rest`. Moves those apart, and fills in the loaded rows."""
+    for i in range(first, last):
+        line, row = values[len(loaded) + i], np.uint64(rest[i])
+        for j in range(len(rest)):
+            source = np.uint64(len(rest) - 1 - j)
+            line[np.uint64(rest[source])] = line[source]
+        for column in loaded:
+            line[np.uint64(column)] = values[np.uint64(slots[column]), row]
+        line[len(slots) :] = 0
 
 
 @either

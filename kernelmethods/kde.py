@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import BaseEstimator, DensityMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import validate_data
 
 from kernelmethods.base.memory import check_fits_memory
 from kernelmethods.base.parameters import parameters
 from kernelmethods.base.progress import Progress
 from kernelmethods.base.types import Data, Floats
 from kernelmethods.base.validation import (
+    check_columns,
     check_number,
     check_weights,
     key_of,
@@ -104,9 +104,7 @@ class KDE(DensityMixin, BaseEstimator):
         if self.adaptive:
             density = density.adapted(0.5 if self.adaptive is True else self.adaptive)
         with unchanged_on_error(self):
-            validate_data(
-                self, X if hasattr(X, "columns") else sample.points, skip_check_array=True
-            )
+            check_columns(self, X if hasattr(X, "columns") else sample.points, fitting=True)
             self.__dict__.pop("_distribution", None)
             self._density, self._is_flat, self.bandwidth_ = density, X.ndim == 1, bandwidth
             names = [domain.transform for domain in domains] if domains else [None] * d
@@ -131,7 +129,7 @@ class KDE(DensityMixin, BaseEstimator):
         """The rows, and the shape of their answers. Infinite values are allowed."""
         d = self._fitted.sample.dimensions
         if hasattr(X, "columns"):
-            validate_data(self, X, reset=False, skip_check_array=True)
+            check_columns(self, X, fitting=False)
         x = np.asarray(X, np.float64)
         if np.isnan(x).any():
             raise ValueError("X contains NaN, which has no density. Drop such rows.")

@@ -1,21 +1,23 @@
 """What a kernel is, and the ways to combine kernels."""
 
+from __future__ import annotations
+
 import dataclasses
 import typing
 from collections.abc import Iterable
 from numbers import Real
 from typing import Any, ClassVar, Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from scipy import sparse
 
 from kernelmethods import tiles
+from kernelmethods.base.deferred import is_traced, is_tracer, jax, jnp, when_jax_loads
 from kernelmethods.base.memory import check_fits_memory
 from kernelmethods.base.types import Data
 from kernelmethods.base.validation import as_matrix, check_number
 from kernelmethods.pairwise import Quantity
+from kernelmethods.tiles.program import Structure
 
 
 @typing.dataclass_transform(frozen_default=True)
@@ -44,9 +46,8 @@ class Kernel:
     def __init_subclass__(cls) -> None:
         dataclass: Any = dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
         cls._names = tuple(field.name for field in dataclasses.fields(dataclass))
-        jax.tree_util.register_pytree_with_keys(
-            cls, cls._flatten_with_keys, cls._unflatten, cls._flatten
-        )
+        methods = cls._flatten_with_keys, cls._unflatten, cls._flatten
+        when_jax_loads(lambda jax: jax.tree_util.register_pytree_with_keys(cls, *methods))
 
     def __post_init__(self) -> None:
         for name in self._names:
@@ -86,8 +87,9 @@ class Kernel:
             "Give the kernel itself to the estimator, which needs no matrix.",
         )
         engine, embed = tiles.prepare(self, sparse.csr_array(Y) if sparse.issparse(X) else Y)
-        out = np.empty((rows, columns))
-        engine.fill(embed(X), np.arange(rows), tiles.Columns(embed(Y), np.arange(columns)), out)
+        left, out = embed(X), np.empty((rows, columns))
+        right = tiles.Columns(left if Y is X else embed(Y), np.arange(columns))
+        engine.fill(left, np.arange(rows), right, out)
         return out
 
     def diag(self, X: Data) -> Any:
@@ -120,18 +122,18 @@ class Kernel:
             )
         self.check(X.shape[1])
 
-    def __add__(self, other: "Kernel") -> "Kernel":
+    def __add__(self, other: Kernel) -> Kernel:
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
 
-    def __radd__(self, other: Any) -> "Kernel":
+    def __radd__(self, other: Any) -> Kernel:
         return self if isinstance(other, int) and other == 0 else NotImplemented  # for sum()
 
-    def __mul__(self, other: Any) -> "Kernel":
+    def __mul__(self, other: Any) -> Kernel:
         return Product(self, other) if isinstance(other, Kernel) else Scaled(other, self)
 
     __rmul__ = __mul__
 
-    def on(self, columns: Any) -> "Kernel":
+    def on(self, columns: Any) -> Kernel:
         """This kernel on some columns only, given by position."""
         positions = np.atleast_1d(columns)
         if positions.ndim != 1 or positions.dtype.kind not in "iu" or not positions.size:
@@ -168,8 +170,8 @@ class Kernel:
         return hash(self._identity())
 
     def _identity(self) -> tuple[Any, ...]:
-        leaves, structure = jax.tree.flatten(self)
-        return structure, *((np.shape(leaf), *np.ravel(leaf).tolist()) for leaf in leaves)
+        structure = Structure.of(self, leaves := list[Any]())
+        return structure, *(number for leaf in leaves for number in np.ravel(leaf).tolist())
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={_show(getattr(self, name))}" for name in self._names)
@@ -193,15 +195,11 @@ class Kernel:
         return kernel
 
 
-def is_traced(*trees: Any) -> bool:
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(trees))
-
-
 def _as_parameter(name: str, value: Any) -> Any:
     """A float or a read-only array of them, so that a kernel cannot change and has gradients."""
     if isinstance(value, float | Real):
         return float(value)
-    if isinstance(value, Kernel | jax.core.Tracer):
+    if isinstance(value, Kernel) or is_tracer(value):
         return value
     if is_traced(value):
         return jnp.asarray(value)
@@ -221,13 +219,13 @@ def check_parameter(name: str, value: Any, features: Any = False, **limits: Any)
             "" if features is False else f", or one for each of the {features or 'data'} features"
         )
         raise ValueError(f"{name} must be one number{many}; got shape {shape}.")
-    if not isinstance(value, jax.core.Tracer):
+    if not is_tracer(value):
         for number in np.ravel(value).tolist():
             check_number(name, number, **limits)
 
 
 def _show(value: Any) -> str:
-    if isinstance(value, jax.core.Tracer) or not isinstance(value, float | np.ndarray | jax.Array):
+    if is_tracer(value) or not (isinstance(value, float) or hasattr(value, "__array__")):
         return repr(value)
     formatter: Any = {"float_kind": "{:.6g}".format}
     return np.array2string(
@@ -261,7 +259,8 @@ class Sum(_Pair):
     _precedence = 1
 
     def profile(self, *values: Any) -> Any:
-        return jnp.add(*self._profiles(values))
+        first, second = self._profiles(values)
+        return first + second
 
     def __repr__(self) -> str:
         return f"{self.k1!r} + {_bracketed(self.k2, 2)}"
@@ -273,7 +272,8 @@ class Product(_Pair):
     _precedence = 2
 
     def profile(self, *values: Any) -> Any:
-        return jnp.multiply(*self._profiles(values))
+        first, second = self._profiles(values)
+        return first * second
 
     def __repr__(self) -> str:
         return f"{_bracketed(self.k1, 2)} * {_bracketed(self.k2, 3)}"

@@ -6,7 +6,6 @@ Where `gamma` scales a distance it may be 0, one number, or one for each feature
 import math
 from typing import Any, ClassVar
 
-import jax.numpy as jnp
 import numpy as np
 
 from kernelmethods.base.validation import check_choice, check_number
@@ -18,6 +17,7 @@ from kernelmethods.pairwise import (
     SquaredChord,
     SquaredDistance,
 )
+from kernelmethods.tiles import elementwise as xp
 
 __all__ = [
     "RBF",
@@ -78,7 +78,7 @@ class Sigmoid(Kernel):
     quantity = InnerProduct()
 
     def profile(self, product: Any) -> Any:
-        return jnp.tanh(self.gamma * product + self.coef0)
+        return xp.tanh(self.gamma * product + self.coef0)
 
     def may_be_indefinite(self) -> bool:
         return True
@@ -111,7 +111,7 @@ class RBF(_Radial):
     """exp(-gamma |x - y|²), the Gaussian. For a length scale ℓ, gamma is 1 / (2 ℓ²)."""
 
     def profile(self, squared_distance: Any) -> Any:
-        return jnp.exp(self.scaled(squared_distance, -1.0))
+        return xp.exp(self.scaled(squared_distance, -1.0))
 
 
 class Laplacian(_Radial):
@@ -120,7 +120,7 @@ class Laplacian(_Radial):
     quantity = ManhattanDistance()
 
     def profile(self, distance: Any) -> Any:
-        return jnp.exp(self.scaled(distance, -1.0))
+        return xp.exp(self.scaled(distance, -1.0))
 
 
 class Matern(_Radial):
@@ -134,14 +134,14 @@ class Matern(_Radial):
 
     def profile(self, squared_distance: Any) -> Any:
         if self.nu == math.inf:
-            return jnp.exp(self.scaled(squared_distance, -1.0))
+            return xp.exp(self.scaled(squared_distance, -1.0))
         # For nu = p + 1/2 the Bessel function is exp(-t) times a polynomial of degree p.
         t, p = _sqrt_with_finite_slope(self.scaled(squared_distance, 4 * self.nu)), int(self.nu)
         coefficients = [2**i * math.comb(p, i) / math.perm(2 * p, i) for i in range(p + 1)]
         polynomial: Any = coefficients.pop()
         while coefficients:
             polynomial = polynomial * t + coefficients.pop()
-        return polynomial * jnp.exp(-t)
+        return polynomial * xp.exp(-t)
 
     def check(self, features: int | None = None) -> None:
         super().check(features)
@@ -154,7 +154,7 @@ class RationalQuadratic(_Radial):
     alpha: float = 1.0
 
     def profile(self, squared_distance: Any) -> Any:
-        return jnp.exp(-self.alpha * jnp.log1p(self.scaled(squared_distance, 1 / self.alpha)))
+        return xp.exp(-self.alpha * xp.log1p(self.scaled(squared_distance, 1 / self.alpha)))
 
     def check(self, features: int | None = None) -> None:
         super().check(features)
@@ -171,7 +171,7 @@ class Periodic(Kernel):
         return (SquaredChord(period=self.period),)
 
     def profile(self, squared_chord: Any) -> Any:
-        return jnp.exp(-self.gamma * squared_chord)
+        return xp.exp(-self.gamma * squared_chord)
 
     def check(self, features: int | None = None) -> None:
         check_parameter("gamma", self.gamma, at_least=0)
@@ -186,9 +186,9 @@ class Tanimoto(Kernel):
 
     def profile(self, product: Any, squared_distance: Any) -> Any:
         union = product + squared_distance
-        return jnp.where(union > 0, product / jnp.where(union > 0, union, 1.0), 1.0)
+        return xp.where(union > 0, product / xp.where(union > 0, union, 1.0), 1.0)
 
 
 def _sqrt_with_finite_slope(x: Any) -> Any:
     positive = x > 0
-    return jnp.where(positive, jnp.sqrt(jnp.where(positive, x, 1.0)), 0.0)
+    return xp.where(positive, xp.sqrt(xp.where(positive, x, 1.0)), 0.0)

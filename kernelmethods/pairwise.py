@@ -4,16 +4,17 @@ Each is a sum over features. JAX takes that sum directly, so that it can be diff
 tile engine instead maps each row once (`embed`), after which only three terms remain.
 """
 
+from __future__ import annotations
+
 import dataclasses
 import enum
 import functools
 from typing import Any, ClassVar, Self
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from scipy import sparse
 
+from kernelmethods.base.deferred import jax, jit, jnp
 from kernelmethods.base.types import Floats, Matrix
 
 
@@ -108,7 +109,7 @@ def _on_circle(x: Any, period: Any) -> list[Any]:
     return [xp.sin(angle) ** 2, xp.sin(2 * angle) / 2]
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit(0)
 def sum_of_terms(term: Term, X: jax.Array, Y: jax.Array, weights: jax.Array) -> jax.Array:
     if term == Term.PRODUCT:
         return jnp.matmul(X * weights[None], Y.T, precision="highest")

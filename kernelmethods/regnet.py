@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from kernelmethods import kernel_sharing, regnet_sharing
 from kernelmethods.base.classes import Targets, check_classes
+from kernelmethods.base.deferred import is_traced
 from kernelmethods.base.intervals import Interval, covering_error
 from kernelmethods.base.parameters import parameters
 from kernelmethods.base.sharing import Outcome, Task
@@ -25,7 +26,7 @@ from kernelmethods.base.validation import (
     seed_of,
     unchanged_on_error,
 )
-from kernelmethods.kernel_algebra import Kernel, is_traced
+from kernelmethods.kernel_algebra import Kernel
 from kernelmethods.machine import KernelMachine
 from kernelmethods.ridge.differentiable import traced_loss
 from kernelmethods.ridge.leave_one_out import CRITERIA

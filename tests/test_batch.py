@@ -137,6 +137,7 @@ def test_a_cluster_gets_the_data_once_and_outlives_a_worker(monkeypatch):
                 if count == 3 and victims:
                     os.kill(victims.pop(), signal.SIGKILL)
                 yield result
+            args[0]._on_cluster.result()  # so that later batches meet a finished future
 
         def counted(task, _):
             sent.append(1)

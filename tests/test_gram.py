@@ -11,6 +11,7 @@ import kernelmethods as km
 from kernelmethods import tiles
 from kernelmethods.gram import RowCache, gram_of, memory_budget
 from kernelmethods.kernels import InnerProduct, SquaredDistance
+from kernelmethods.tiles import device
 
 
 class Arctan(km.Kernel):
@@ -36,6 +37,7 @@ class Formula(km.Kernel):
 def accelerator(monkeypatch):
     """Sends the work down the path that a GPU takes."""
     monkeypatch.setattr(tiles, "on_accelerator", lambda device: True)
+    monkeypatch.setattr(device, "WORTH_SENDING", 0)
 
 
 FORMULAS = {

@@ -112,6 +112,9 @@ def parallel_map(
     function: Callable[[Item], Result], items: Sequence[Item], threads: int | None = None
 ) -> list[Result]:
     """`[function(item) for item in items]`, on the calling thread and on any idle cores."""
+    if len(items) == 1:
+        stop_if_asked()
+        return [function(items[0])]
     pool = _pool()
     wanted = min(len(items), threads or len(items)) - 1
     results: list[Any] = [None] * len(items)

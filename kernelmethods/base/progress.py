@@ -5,7 +5,7 @@ import contextvars
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 DELAY_SECONDS = 1.5
@@ -92,6 +92,14 @@ def portion(amount: float, units: float = 1) -> Iterator[None]:
     finally:
         _current.reset(token)
     own.bar.advance(own.take(size))
+
+
+def reporter() -> Callable[[float], None] | None:
+    """Takes the share of the current portion that is done. None if no bar is shown."""
+    if (own := _current.get()) is None:
+        return None
+    size = own.left
+    return lambda done: own.bar.advance(own.take(max(0.0, own.left - size * (1 - done))))
 
 
 def _someone_is_watching() -> bool:

@@ -15,14 +15,18 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeAlias
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 LANES = 16
 Lanes: TypeAlias = Any
+# With AVX-512 the registers hold sixteen Lanes, and otherwise four or fewer.
+HAS_MANY_REGISTERS = "+avx512f" in (numba.config.CPU_FEATURES or get_host_cpu_features())
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -252,6 +256,14 @@ _define_operator(operator.truediv, ir.IRBuilder.fdiv)
 def padded(count: int) -> int:
     """The next multiple of LANES."""
     return (count + LANES - 1) // LANES * LANES
+
+
+@internal
+def aligned_lines(count: int, length: int) -> Any:
+    """An empty matrix that starts on a cache line, so that vector loads do not straddle two."""
+    spare = np.empty(count * length + 8)
+    start = -np.int64(spare.ctypes.data) % 64 // 8
+    return spare[start : start + count * length].reshape(count, length)
 
 
 @inlined

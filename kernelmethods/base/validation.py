@@ -86,7 +86,10 @@ def _is_clean(X: Data, dimensions: int) -> bool:
 
 def as_matrix(X: Data, name: str = "X") -> Matrix:
     """Finite float64 rows: a C-ordered array, or CSR with sorted and distinct indices."""
-    if not _is_clean(X, 2):
+    values = X.to_numpy() if hasattr(X, "iloc") and not hasattr(X, "sparse") else X
+    if _is_clean(values, 2):
+        X = values
+    else:
         X = check_array(X, accept_sparse="csr", dtype=np.float64, input_name=name)
     if not sparse.issparse(X):
         return np.ascontiguousarray(X, dtype=np.float64)
@@ -99,13 +102,21 @@ def as_matrix(X: Data, name: str = "X") -> Matrix:
 def check_features(estimator: Any, X: Data, *, fitting: bool) -> Matrix:
     """`as_matrix`, which also records the features in a fit and compares them afterwards."""
     matrix = as_matrix(X)
-    if type(X) in (np.ndarray, *_CSR) and not hasattr(estimator, "feature_names_in_"):
+    check_columns(estimator, X, fitting=fitting)
+    return matrix
+
+
+def check_columns(estimator: Any, X: Data, *, fitting: bool) -> None:
+    """scikit-learn's check of their number and names, unless it is plain that it would pass."""
+    names = getattr(estimator, "feature_names_in_", None)
+    if type(X) in (np.ndarray, *_CSR) and names is None:
         if fitting:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
-            return matrix
+            return
+    elif not fitting and names is not None and names.tolist() == list(getattr(X, "columns", ())):
+        return
     validate_data(estimator, X, reset=fitting, skip_check_array=True)
-    return matrix
 
 
 def row_count(X: Data) -> int:

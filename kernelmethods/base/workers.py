@@ -58,17 +58,18 @@ class Workers:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 self._on_cluster = client.submit(_itself, self.data, pure=False)
-        data = self.data if client is None else self._on_cluster
+        # Given a bare future, joblib may scatter the future itself, and not its value.
+        held = (self.data if client is None else self._on_cluster,)
         call, budget = joblib.delayed(_run_elsewhere), 8 * budget_entries() / MEGABYTE
         parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
-        yield from parallel(call(function, data, job, at, budget) for at, job in enumerate(jobs))
+        yield from parallel(call(function, held, job, at, budget) for at, job in enumerate(jobs))
 
 
 def _run_elsewhere(
-    function: Any, data: Any, job: Any, number: int, budget: float
+    function: Any, held: tuple[Any], job: Any, number: int, budget: float
 ) -> tuple[int, Any]:
     with memory_budget(budget), joblib.parallel_config(backend="sequential"):
-        return number, function(data, job)
+        return number, function(*held, job)
 
 
 def _itself(data: Any) -> Any:

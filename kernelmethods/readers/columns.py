@@ -72,6 +72,23 @@ def typed(path: Any, name: Any, cells: pd.Series, decimal: str, thousands: str |
     return cells.astype(np.int64) if whole else cells
 
 
+def plain_numbers(body: pd.DataFrame, names: dict[int, Any]) -> set[int]:
+    """The columns that `typed` would leave as they are, and that cannot name the rows.
+
+    Looking at each of a spectrum's thousands of columns would take seconds.
+    """
+    kinds, plain = np.array([dtype.kind for dtype in body.dtypes]), set[int]()
+    floats, whole = (body.loc[:, kinds == kind] for kind in "fi")
+    values = floats.to_numpy(float)
+    plain.update(floats.columns[(np.floor(values) < values).any(0) & ~np.isinf(values).any(0)])
+    plain.update(whole.columns[np.ptp(whole.to_numpy(float), axis=0) != len(body) - 1])
+    return {at for at in plain & names.keys() if not _may_be_called_id(names[at])}
+
+
+def _may_be_called_id(name: Any) -> bool:
+    return is_called_id(name) or _spelt(name).split()[-1:] == ["id"]
+
+
 def _unmarked(texts: pd.Series, decimal: str, thousands: str | None) -> pd.Series:
     """With a decimal point. Thousands lose their marks where one cell leaves no doubt of them."""
     texts, point, other = texts.str.replace("−", "-"), re.escape(decimal), ",."[decimal == ","]

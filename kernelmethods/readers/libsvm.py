@@ -75,13 +75,11 @@ def write_libsvm(X: Data, y: Data, path: Any) -> None:
         raise ValueError(f"LIBSVM's format needs a number as each row's label: {error}") from error
     # Without the last column, the file would read back narrower.
     width = "" if matrix.shape[1] - 1 in matrix.indices else f" {matrix.shape[1]}:0"
+    starts, indices = matrix.indptr.tolist(), matrix.indices + 1
     with atomic_write(path) as raw, compressing(raw, path) as file:
         for row, label in enumerate(labels):
-            part = slice(*matrix.indptr[row : row + 2])
-            pairs = zip(matrix.indices[part].tolist(), matrix.data[part].tolist(), strict=True)
-            entries = "".join(f" {index + 1}:{_text(value)}" for index, value in pairs)
-            file.write(f"{_text(label)}{entries}{'' if row else width}\n".encode())
-
-
-def _text(value: float) -> str:
-    return repr(value).removesuffix(".0")
+            part = slice(*starts[row : row + 2])
+            cells = [label] * (1 + 2 * (part.stop - part.start))
+            cells[1::2], cells[2::2] = indices[part].tolist(), matrix.data[part].tolist()
+            line = ("%r" + " %d:%r" * (len(cells) // 2)) % tuple(cells) + ("" if row else width)
+            file.write(f"{line}\n".replace(".0 ", " ").replace(".0\n", "\n").encode())

@@ -1,6 +1,7 @@
 """CSV, TSV and Excel files as X and y."""
 
 import difflib
+import functools
 from typing import Any
 
 import numpy as np
@@ -93,6 +94,7 @@ class Table:
             self.decimal = ","
             self.body = self._read([])
         self.names = self._names(self.sheet.head[header] if header else None)
+        self._order = list(self.names)
         self._check_rows()
 
     def _check_rows(self) -> None:
@@ -106,7 +108,8 @@ class Table:
             )
 
     def _read(self, as_text: list[int]) -> pd.DataFrame:
-        body = self.sheet.body(self.first, self.decimal, self.thousands, as_text)
+        # The copy joins the columns into one block for each type.
+        body = self.sheet.body(self.first, self.decimal, self.thousands, as_text).copy()
         worded = body.select_dtypes(exclude=["number", "bool"])
         blank = worded.apply(lambda cells: cells.astype(str).str.strip() == "")
         body = (
@@ -153,11 +156,21 @@ class Table:
 
     def _matches(self, column: Any) -> list[int]:
         if isinstance(column, int | np.integer):
-            return (
-                [list(self.names)[column]] if -len(self.names) <= column < len(self.names) else []
-            )
-        exact = [at for at, name in self.names.items() if name == column]
-        return exact or [at for at, name in self.names.items() if normal(name) == normal(column)]
+            return [self._order[column]] if -len(self.names) <= column < len(self.names) else []
+        if isinstance(column, str) and column in self._positions:
+            return [self._positions[column]]
+        return self._by_spelling.get(normal(column), [])
+
+    @functools.cached_property
+    def _positions(self) -> dict[Any, int]:
+        return {name: at for at, name in self.names.items()}
+
+    @functools.cached_property
+    def _by_spelling(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for at, name in self.names.items():
+            found.setdefault(normal(name), []).append(at)
+        return found
 
     def find(self, column: Any) -> int:
         if len(found := self._matches(column)) == 1:
@@ -197,16 +210,19 @@ class Table:
                 return columns.as_categories(body[at])
             return columns.typed(self.path, self.names[at], body[at], self.decimal, self.thousands)
 
-        values = {at: read(at) for at in names}
+        plain, exempt = columns.plain_numbers(body, names) - {*labelled}, {*kept, *labelled}
+        values = {at: read(at) for at in names if at not in plain}
         ids = [
             at
-            for at in names
-            if at not in (*kept, *labelled)
+            for at in values
+            if at not in exempt
             and len(names) > 1
             and columns.names_the_rows(self.path, names[at], values[at])
         ]
         if features is not None:  # the others are of no concern, but IDs still label the rows
-            spare = {at: name for at, name in self.names.items() if at not in (*names, *goal)}
+            spare = {
+                at: name for at, name in self.names.items() if at not in names and [at] != goal
+            }
             ids = [at for at in spare if columns.is_called_id(spare[at]) or spare[at] in labels]
             names |= {at: spare[at] for at in ids}
         if ids:  # as they are written, with any leading zeros
@@ -219,7 +235,10 @@ class Table:
         index = pd.RangeIndex(len(body))
         if ids:
             index = pd.DataFrame({names[at] or None: values[at] for at in ids}).pipe(_as_index)
-        X = pd.DataFrame({names[at]: values[at] for at in names if at not in ids}).set_axis(index)
+        order = [at for at in names if at not in ids]
+        others = pd.DataFrame({at: values[at] for at in order if at not in plain}, body.index)
+        X = pd.concat([body[sorted(plain)].copy(), others], axis=1)[order].set_axis(index)
+        X.columns = pd.Index([names[at] for at in order])
         return X, self._target(goal[0], read(goal[0])).set_axis(index) if goal else None
 
     def _target(self, at: int, values: pd.Series) -> pd.Series:

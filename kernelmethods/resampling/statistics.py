@@ -4,11 +4,11 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import joblib
 import numpy as np
 
 from kernelmethods import tiles
+from kernelmethods.base.deferred import jax, jax_is_loaded
 from kernelmethods.base.parallel import stop_if_asked
 from kernelmethods.base.types import Floats
 from kernelmethods.base.validation import check_choice
@@ -118,7 +118,7 @@ class Statistic:
             count = next(size for size in range(2, 99) if size not in estimate.shape)
             probe = self._with_axis([np.tile(table, (count, 1, 1)) for table in data])
             self.batch_is_last = np.shape(probe)[0] != count
-        in_jax = any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(value))
+        in_jax = jax_is_loaded() and any(isinstance(x, jax.Array) for x in jax.tree.leaves(value))
         if self.kind == "python" and in_jax and self.layout.is_numeric and vectorized is None:
             try:
                 jax.eval_shape(self.function, *self.layout.arrays(data))

@@ -1,11 +1,12 @@
 """The leave-one-out loss as a JAX function, for learning a kernel's parameters by gradient."""
 
+from __future__ import annotations
+
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
+from kernelmethods.base.deferred import jax, jit, jnp
 from kernelmethods.base.types import Data
 from kernelmethods.kernels import Kernel, Linear
 
@@ -26,7 +27,7 @@ def traced_loss(
     return _loss(K, alpha, y.reshape(len(K), -1), weights, intercept)
 
 
-@jax.jit(static_argnums=4)
+@jit(4)
 def _loss(K: jax.Array, alpha: jax.Array, y: jax.Array, weights: jax.Array, intercept: bool) -> Any:
     """With G the inverse of the plain system's matrix, the weighted residual is (G y)ᵢ / Gᵢᵢ."""
     with jax.default_matmul_precision("highest"):

@@ -1,16 +1,14 @@
 """A network's kernel and alpha by the gradient of its exact leave-one-out loss."""
 
 import dataclasses
-import functools
 import math
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from sklearn.base import is_classifier
 
 from kernelmethods import tiles
+from kernelmethods.base.deferred import jax, jit, jnp
 from kernelmethods.base.errors import BudgetError
 from kernelmethods.base.memory import budget_entries
 from kernelmethods.base.parameters import parameters
@@ -116,7 +114,9 @@ class GradientSearch(Search):
             state, update = optimiser.init(logs), jax.jit(optimiser.update)
             while len(losses) < self.steps and not _has_settled(losses):
                 with portion(10):
-                    log_loss, gradient = _log_loss(logs, start, *data, network.fit_intercept)
+                    log_loss, gradient = _log_loss_and_gradient(
+                        logs, start, *data, network.fit_intercept
+                    )
                     if not math.isfinite(log_loss):
                         break
                     best = logs if math.exp(log_loss) < min(losses, default=math.inf) else best
@@ -158,8 +158,12 @@ def _moved(logs: Any, start: Any, X: Floats, weights: Floats) -> Any:
     return kernel, jnp.maximum(alpha, _LEAST_ALPHA * (weights @ jnp.abs(kernel.diag(X))))
 
 
-@functools.partial(jax.jit, static_argnums=5)
-@jax.value_and_grad
-def _log_loss(logs: Any, start: Any, X: Floats, y: Floats, weights: Floats, intercept: bool) -> Any:
-    kernel, alpha = _moved(logs, start, X, weights)
-    return jnp.log(traced_loss(kernel, alpha, X, y, weights, intercept))
+@jit(5)
+def _log_loss_and_gradient(
+    logs: Any, start: Any, X: Floats, y: Floats, weights: Floats, intercept: bool
+) -> Any:
+    def log_loss(logs: Any) -> Any:
+        kernel, alpha = _moved(logs, start, X, weights)
+        return jnp.log(traced_loss(kernel, alpha, X, y, weights, intercept))
+
+    return jax.value_and_grad(log_loss)(logs)

@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from scipy import special
 
 from kernelmethods.base.types import Floats
 from kernelmethods.base.validation import check_choice
+from kernelmethods.tiles import elementwise as xp
 
 
 class Shape:
@@ -21,7 +21,7 @@ class Shape:
 
     def profile(self, squared: Any) -> Any:
         """Of the squared distance in radii. It is 1 at 0."""
-        return jnp.exp(-0.5 * squared)
+        return xp.exp(-0.5 * squared)
 
     def radius(self, dimensions: int) -> float:
         """In standard deviations."""
@@ -42,12 +42,12 @@ class Shape:
 
 @dataclasses.dataclass(frozen=True)
 class _Compact(Shape):
-    inside: Callable[[Any, Any], Any]  # (squared distance up to 1, NumPy or jax.numpy)
+    inside: Callable[[Any, Any], Any]  # (squared distance up to 1, NumPy or `xp`)
     below: Callable[[Floats], Floats]  # the cdf between -1 and 1
     is_compact = True
 
     def profile(self, squared: Any) -> Any:
-        return jnp.where(squared > 1, 0.0, self.inside(jnp.minimum(squared, 1.0), jnp))
+        return xp.where(squared > 1, 0.0, self.inside(xp.minimum(squared, 1.0), xp))
 
     def radius(self, dimensions: int) -> float:
         return math.sqrt(dimensions * _moment(self, dimensions - 1) / _moment(self, dimensions + 1))
@@ -97,13 +97,13 @@ SHAPES: dict[str, Shape] = {
     "epanechnikov": _power(1),
     "uniform": _power(0),
     "triangular": _Compact(
-        lambda squared, xp: 1 - xp.sqrt(squared),
+        lambda squared, on: 1 - on.sqrt(squared),
         lambda t: np.where(t < 0, (1 + t) ** 2 / 2, 1 - (1 - t) ** 2 / 2),
     ),
     "biweight": _power(2),
     "triweight": _power(3),
     "cosine": _Compact(
-        lambda squared, xp: xp.cos(math.pi / 2 * xp.sqrt(squared)),
+        lambda squared, on: on.cos(math.pi / 2 * on.sqrt(squared)),
         lambda t: np.sin(math.pi / 4 * (1 + t)) ** 2,
     ),
 }

@@ -4,7 +4,6 @@ import functools
 import math
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 from scipy.spatial import cKDTree
 
@@ -16,6 +15,7 @@ from kernelmethods.gram import row_blocks
 from kernelmethods.kernels import Kernel
 from kernelmethods.pairwise import InnerProduct, Quantity, SquaredDistance
 from kernelmethods.smoothing.shapes import SHAPES
+from kernelmethods.tiles import elementwise as xp
 
 GAUSSIAN_REACH = 9.6  # where the profile is 1e-20
 _ROUNDING = 1e-14
@@ -44,7 +44,7 @@ class _Profile(Kernel):
         if self.shape is None:
             return scaled
         value = SHAPES[self.shape].profile(scaled)
-        return jnp.where(squared > 0, value, 0.0) if self.skips_equal else value
+        return xp.where(squared > 0, value, 0.0) if self.skips_equal else value
 
 
 _profile = functools.cache(_Profile)
@@ -77,6 +77,7 @@ class Sums:
         self.rows, self.everything = self._rows(points, factors), np.arange(len(points))
         self.engine, self.embed = tiles.prepare(self.profile, self.rows)
         self.features = self.embed(self.rows)
+        self.packed = tiles.Columns(self.features, self.everything)
 
     def _rows(self, points: Floats, factors: Floats | None = None) -> Floats:
         if self.factors is None:
@@ -90,9 +91,9 @@ class Sums:
             sums = self._nearby(queries, features, GAUSSIAN_REACH)
             left_out = 0 if self.is_compact else math.exp(-(GAUSSIAN_REACH**2) / 2) * self.total
             if (unsure := np.flatnonzero(_ROUNDING * sums < left_out)).size:
-                sums[unsure] = self._from(self.everything, features, unsure)
+                sums[unsure] = self._from_all(features, unsure)
         else:
-            sums = self._from(self.everything, features, np.arange(len(queries)))
+            sums = self._from_all(features, np.arange(len(queries)))
         if sums.min(initial=1) > _UNDERFLOW:
             return np.log(sums)
         with np.errstate(divide="ignore"):
@@ -111,6 +112,10 @@ class Sums:
     def within(self, queries: Floats, reach: float) -> Floats:
         """The sums over the points within that distance, and perhaps a few more."""
         return self._nearby(queries, self.embed(self._rows(queries)), reach)
+
+    def _from_all(self, features: tiles.Features, columns: Indices) -> Floats:
+        weights, queries = self.weights[:, None], tiles.Columns(features, columns)
+        return np.asarray(self.engine.weigh(self.packed, weights, weights.T, queries)[0])
 
     def _from(self, rows: Indices, features: tiles.Features, columns: Indices) -> Floats:
         weights, packed = self.weights[rows, None], tiles.Columns(features, columns)
@@ -146,10 +151,10 @@ class Sums:
     def _far_logs(self, features: tiles.Features, far: Indices) -> Floats:
         """Each of those Gaussian sums again, relative to its nearest point's term."""
         engine, _ = tiles.prepare(_profile(None, self.profile.narrowed, False), self.rows)
-        points, logs = tiles.Columns(self.features, self.everything), np.empty(len(far))
+        logs = np.empty(len(far))
         for part in row_blocks(len(far), 8 * len(self.points)):
             squared = np.empty((len(far[part]), len(self.points)))
-            engine.fill(features, far[part], points, squared)
+            engine.fill(features, far[part], self.packed, squared)
             if self.profile.skips_equal:
                 squared[squared == 0] = np.inf
             nearest = np.minimum(squared.min(axis=1), np.finfo(float).max)

@@ -1,7 +1,7 @@
 """What SVC and NuSVC share: one machine for each pair of classes, votes and probabilities."""
 
 import dataclasses
-import itertools
+import functools
 from typing import Any
 
 import numpy as np
@@ -13,18 +13,20 @@ from sklearn.utils.metaestimators import available_if
 from kernelmethods.base.classes import Targets, check_classes, class_weights
 from kernelmethods.base.parameters import parameters
 from kernelmethods.base.simd import compiled
-from kernelmethods.base.types import Data, Floats, Indices
+from kernelmethods.base.types import Data, Floats, Indices, Matrix
 from kernelmethods.base.validation import check_choice, check_flags, seed_of
-from kernelmethods.svm.duals import Dual
+from kernelmethods.gram import Gram
+from kernelmethods.svm.duals import Machines, Pairs, class_pairs
 from kernelmethods.svm.estimator import SVM
-from kernelmethods.svm.probability import couple, fit_sigmoid, held_out_decisions
+from kernelmethods.svm.probability import (
+    calibration_folds,
+    couple,
+    fit_sigmoids,
+    held_out_decisions,
+)
 from kernelmethods.svm.reductions import Machine
-from kernelmethods.svm.solver import Solver, Start
-
-
-def class_pairs(classes: int) -> list[tuple[int, int]]:
-    """(positive, negative), with scikit-learn's signs: of just two, the later is positive."""
-    return [(1, 0)] if classes == 2 else list(itertools.combinations(range(classes), 2))
+from kernelmethods.svm.small_pairs import Answers, solve_small_pairs
+from kernelmethods.svm.solver import Solver
 
 
 def _has_probability(model: "PairwiseClassifier") -> bool:
@@ -66,50 +68,57 @@ class PairwiseClassifier(ClassifierMixin, SVM):
     def _check_targets(self, y: Data, weights: Floats) -> Targets:
         return check_classes(y, weights, self.class_weight, "SVR")
 
-    def _duals(self, targets: Targets, weights: Floats) -> list[Dual]:
-        count = len(targets.classes)
-        rows = [np.flatnonzero((targets.values == code) & (weights > 0)) for code in range(count)]
-        return [
-            Dual(np.concatenate([rows[i], rows[j]]), len(rows[i])) for i, j in class_pairs(count)
-        ]
+    def _duals(self, targets: Targets, weights: Floats) -> Pairs:
+        return Pairs(targets.values, weights, len(targets.classes))
 
     def _row_order(self, targets: Targets, rows: int) -> Indices:
         return np.argsort(targets.values, kind="stable")
 
-    def _solves_repeatedly(self) -> bool:
-        return bool(self.probability)
-
-    def _fit(self, X: Data, targets: Targets, weights: Floats) -> None:
+    def _solve_all(
+        self, gram: Gram, duals: Pairs, penalties: Floats, starts: Matrix | None
+    ) -> Machines:
+        machines, by_fold = Machines(duals, bool(self.probability)), [penalties]
         if self.probability:
-            self._seed = seed_of(self.random_state)
-        super()._fit(X, targets, weights)
+            folds = calibration_folds(duals, len(penalties), seed_of(self.random_state))
+            by_fold += [penalties * (folds != fold) for fold in range(folds.max() + 1)]
+        if len(duals) * len(by_fold) > 1 and starts is None and self.max_iter == -1:
+            found = np.full((len(by_fold), 1, len(duals)), np.nan)
+            answers = Answers(found, machines.coef[None, None], machines.reports, machines.held_out)
+            self._solve_in_bulk(gram, duals, by_fold, [self], answers)
+            machines.intercept = np.where(np.isnan(found).any(axis=(0, 1)), np.nan, found[0, 0])
 
-    def _train(self, solver: Solver, dual: Dual, weights: Floats, start: Start | None) -> Machine:
-        machine = self._solve(solver, dual, weights, start)
-        if not self.probability:
-            return machine
+        def calibrate(index: int, solver: Solver, full: Machine) -> None:
+            dual = duals[index]
+            refit = functools.partial(self._solve, solver, dual)
+            decisions = held_out_decisions(full, folds[dual.rows], penalties[dual.rows], refit)
+            machines.held_out[duals.part(index)] = decisions
 
-        def refit(fold_weights: Floats, start: Start) -> Machine:
-            return self._solve(solver, dual, fold_weights, start)
+        each = calibrate if self.probability else None
+        return self._solve_rest(gram, machines, penalties, starts, each)
 
-        held_out = held_out_decisions(machine, dual.targets, weights, refit, self._seed)
-        return machine._replace(sigmoid=fit_sigmoid(held_out, dual.targets, weights))
+    def _solve_in_bulk(
+        self, gram: Gram, pairs: Pairs, by_fold: list[Floats], models: list[Any], answers: Answers
+    ) -> None:
+        by_nu = not hasattr(self, "C")
+        path = np.array([model.nu if by_nu else model.C for model in models], float)
+        solve_small_pairs(gram, pairs, self._settings(), np.array(by_fold), path, by_nu, answers)
 
     def _adopt(self, targets: Targets) -> None:
         self.classes_ = targets.classes
         self._sigmoids: Floats | None = None  # (2, pairs, 1): slopes and offsets
 
-    def _store(self, targets: Targets, weights: Floats, machines: list[Machine]) -> None:
+    def _store(
+        self, targets: Targets, weights: Floats, penalties: Floats, machines: Machines
+    ) -> None:
         self.class_weight_ = class_weights(self.class_weight, targets, weights)
         codes, count = targets.values[self.support_], len(self.classes_)
         self.n_support_ = np.bincount(codes, minlength=count).astype(np.int32)
         self.dual_coef_ = _libsvm_layout(self._coef, codes, count)
-        self.n_iter_ = np.array([machine.steps for machine in machines])
-        self.dual_objective_ = np.array([machine.objective for machine in machines])
-        self.gap_ = np.array([machine.gap for machine in machines])
+        self.n_iter_ = machines.steps.astype(np.int64)
+        self.dual_objective_, self.gap_ = machines.objective, machines.gap
         self.probA_, self.probB_ = np.empty(0), np.empty(0)
         if self.probability:
-            slopes, offsets = sigmoids = np.array([machine.sigmoid for machine in machines]).T
+            slopes, offsets = sigmoids = fit_sigmoids(machines.duals, machines.held_out, penalties)
             self._sigmoids = sigmoids[..., None]
             self.probA_, self.probB_ = -slopes, offsets if count == 2 else -offsets
 
@@ -194,7 +203,7 @@ def _libsvm_layout(coef: Any, codes: Indices, classes: int) -> Floats:
     if classes == 2:
         return np.asarray(coef.T)
     vectors, pairs = coef.nonzero()
-    opponents = np.sum(class_pairs(classes), axis=1)[pairs] - codes[vectors]
+    opponents = class_pairs(classes).sum(axis=1)[pairs] - codes[vectors]
     out = np.zeros((classes - 1, len(codes)))
     values = coef.data if sparse.issparse(coef) else coef[vectors, pairs]
     out[opponents - (opponents > codes[vectors]), vectors] = values

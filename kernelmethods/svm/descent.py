@@ -36,20 +36,25 @@ class Memory(NamedTuple):
     counts: Indices  # at the positions below
 
 
-_VIOLATORS, _PLANNED, _IS_NEWTON, _CREDIT, _SPENT = range(5)
+_VIOLATORS, _PLANNED, _IS_NEWTON, _CREDIT, _SPENT, _STEPS = range(6)
 
 
 @either
 def new_memory(size: int, violators: int) -> Memory:
     """`violators` is how many come in at a time, at the least. Each may cost a row."""
     plan, missing = np.empty(size, np.int64), np.empty(size, np.int64)
-    return Memory(np.zeros(size + 1, np.int64), plan, missing, np.array([violators, 0, 0, 0, 0]))
+    return Memory(np.zeros(size + 1, np.int64), plan, missing, np.array([violators, 0, 0, 0, 0, 0]))
 
 
 @inlined
 def restart(memory: Memory) -> None:
     """For another problem on the same variables."""
     memory.counts[_PLANNED] = memory.counts[_IS_NEWTON] = memory.counts[_SPENT] = 0
+
+
+@inlined
+def steps_taken(memory: Memory) -> int:
+    return int(memory.counts[_STEPS])
 
 
 @either
@@ -82,7 +87,7 @@ def descend(
             taken, cost = _smo_round(v, chosen, K, slots, inner_tol, limit - steps)
             counts[_CREDIT] += int(_NEWTON_SHARE * cost)
         counts[_PLANNED], steps = 0, steps + max(1, taken)
-        counts[_SPENT] += int(cost)
+        counts[_SPENT], counts[_STEPS] = counts[_SPENT] + int(cost), counts[_STEPS] + max(1, taken)
     counts[_SPENT] = 0
     return Stop.PAUSED.value, steps, 0
 

@@ -15,7 +15,7 @@ from kernelmethods.base.classes import Targets
 from kernelmethods.base.memory import MEGABYTE, budget_entries
 from kernelmethods.base.parallel import one_blas_thread, parallel_map
 from kernelmethods.base.parameters import parameters
-from kernelmethods.base.progress import Progress
+from kernelmethods.base.progress import Progress, portion, reporter
 from kernelmethods.base.sharing import Outcome, Task
 from kernelmethods.base.types import Data, Floats, Indices, Matrix
 from kernelmethods.base.validation import (
@@ -31,7 +31,7 @@ from kernelmethods.kernel_choice import FittedKernel, may_be_indefinite
 from kernelmethods.kernels import Kernel
 from kernelmethods.machine import KernelMachine
 from kernelmethods.svm import sharing
-from kernelmethods.svm.duals import Dual, gather_support
+from kernelmethods.svm.duals import Dual, Duals, Machines
 from kernelmethods.svm.reductions import Machine
 from kernelmethods.svm.solver import Settings, Solver, Start
 
@@ -70,9 +70,10 @@ class SVM(KernelMachine):
     def _solve(self, solver: Solver, dual: Dual, weights: Floats, start: Start | None) -> Machine:
         """`weights` are those of the dual's rows."""
 
-    def _duals(self, targets: Targets, weights: Floats) -> list[Dual]:
+    def _duals(self, targets: Targets, weights: Floats) -> Duals:
         rows = np.flatnonzero(weights)
-        return [Dual(rows, None if targets.values is None else targets.values[rows])]
+        values = None if targets.values is None else targets.values[rows]
+        return Duals(rows, np.array([0, len(rows)]), [values])
 
     def _check_feasible(self, targets: Targets, penalties: Floats) -> None:
         """Raises if the parameters rule out every solution."""
@@ -107,18 +108,19 @@ class SVM(KernelMachine):
         duals = self._duals(targets, penalties)
         shifted, origin = self._shifted(kernel, X)
         starts = None if may_be_indefinite(kernel) else self._warm_starts(len(weights), len(duals))
-        machines = self._solve_all(gram_of(kernel, shifted), duals, penalties, starts)
-        support, coef = gather_support(duals, machines, self._row_order(targets, len(weights)))
-        intercept = np.array([machine.intercept for machine in machines])
+        with Progress(type(self).__name__, 1, self.verbose):
+            machines = self._solve_all(gram_of(kernel, shifted), duals, penalties, starts)
+        support, coef = duals.support(machines.coef, self._row_order(targets, len(weights)))
+        intercept = machines.intercept
         self._keep(kernel, expansion_of(kernel, shifted, support, coef, intercept, origin))
         self._coef = coef
         self.shape_fit_ = getattr(X, "shape", (len(weights),))
         self.support_ = support.astype(np.int32)
         self.support_vectors_ = self._support_vectors(X, support)
         self.intercept_ = intercept if origin is None else self._expansion.intercept
-        self.fit_status_ = int(not all(machine.converged for machine in machines))
+        self.fit_status_ = int(not machines.converged)
         self._adopt(targets)
-        self._store(targets, weights, machines)
+        self._store(targets, weights, penalties, machines)
         if sparse.issparse(self.support_vectors_):
             self.dual_coef_: Matrix = type(X)(self.dual_coef_)
 
@@ -135,36 +137,39 @@ class SVM(KernelMachine):
         return Settings(float(self.tol), int(self.max_iter), bool(self.shrinking), entries)
 
     def _solve_all(
-        self, gram: Gram, duals: list[Dual], penalties: Floats, starts: Matrix | None
-    ) -> list[Machine]:
-        settings = self._settings()
-        sizes = [len(dual.rows) for dual in duals]
+        self, gram: Gram, duals: Any, penalties: Floats, starts: Matrix | None
+    ) -> Machines:
+        return self._solve_rest(gram, Machines(duals, calibrates=False), penalties, starts)
 
-        def solve(index: int) -> Machine:
+    def _solve_rest(
+        self,
+        gram: Gram,
+        machines: Machines,
+        penalties: Floats,
+        starts: Matrix | None,
+        calibrate: Callable[[int, Solver, Machine], None] | None = None,
+    ) -> Machines:
+        """Those that are unsolved, the largest first, and as many at once as their caches fit."""
+        settings, duals = self._settings(), machines.duals
+
+        def solve(index: int) -> None:
             dual = duals[index]
-            solver = Solver(gram.over(dual.rows), settings, repeated=self._solves_repeatedly())
-            report = solver.on_progress = _reporter(progress, sizes[index])
+            solver = Solver(gram.over(dual.rows), settings, repeated=calibrate is not None)
             start = None if starts is None else Start(starts[:, [index]].toarray()[dual.rows, 0])
-            machine = self._train(solver, dual, penalties[dual.rows], start)
-            report(1.0)
-            return machine
+            with portion(len(dual.rows) / len(duals.rows)):
+                solver.on_progress = reporter()
+                machines.record(
+                    index, machine := self._solve(solver, dual, penalties[dual.rows], start)
+                )
+                if calibrate is not None:
+                    calibrate(index, solver, machine)
 
-        order = sorted(range(len(duals)), key=lambda index: -sizes[index])
-        threads = self._concurrent_duals(duals)
-        with Progress(type(self).__name__, sum(sizes), self.verbose) as progress:
-            solved = dict(zip(order, parallel_map(solve, order, threads), strict=True))
-        return [solved[index] for index in range(len(duals))]
-
-    def _concurrent_duals(self, duals: list[Dual]) -> int:
-        """How many caches fit the memory budget together."""
-        largest = min(self._settings().cache_entries, max(len(dual.rows) for dual in duals) ** 2)
-        return budget_entries() // max(1, largest)
-
-    def _solves_repeatedly(self) -> bool:
-        return False
-
-    def _train(self, solver: Solver, dual: Dual, weights: Floats, start: Start | None) -> Machine:
-        return self._solve(solver, dual, weights, start)
+        left = np.isnan(machines.intercept).nonzero()[0].tolist()
+        left.sort(key=lambda index: -duals.sizes[index])
+        if left:
+            largest = min(settings.cache_entries, int(duals.sizes[left[0]]) ** 2)
+            parallel_map(solve, left, max(1, budget_entries() // max(1, largest)))
+        return machines
 
     def _warm_starts(self, rows: int, duals: int) -> Matrix | None:
         """The last fit's coefficients by row number. Any start gives the same answer."""
@@ -177,18 +182,19 @@ class SVM(KernelMachine):
     def _row_order(self, targets: Targets, rows: int) -> Indices:
         return np.arange(rows)
 
-    def _store(self, targets: Targets, weights: Floats, machines: list[Machine]) -> None:
-        (machine,) = machines
+    def _store(
+        self, targets: Targets, weights: Floats, penalties: Floats, machines: Machines
+    ) -> None:
         self.dual_coef_ = self._coef.T
         self.n_support_ = np.array([len(self.support_)], np.int32)
-        self.n_iter_: Any = machine.steps
-        self.dual_objective_: Any = machine.objective
-        self.gap_: Any = machine.gap
+        self.n_iter_: Any = int(machines.steps[0])
+        self.dual_objective_: Any = float(machines.objective[0])
+        self.gap_: Any = float(machines.gap[0])
 
     def sharing_key(self, task: Task) -> Hashable | None:
         """A warm start would change the answer of a fit that is cut short or not convex."""
         own_limit = not np.isscalar(self.max_iter) or self.max_iter != -1
-        if own_limit or self._solves_repeatedly() or self._may_be_indefinite():
+        if own_limit or getattr(self, "probability", False) or self._may_be_indefinite():
             return None
         return self._sharing_key(task, sharing.SET_UP)
 
@@ -203,14 +209,3 @@ class SVM(KernelMachine):
         """The weight of each feature, for a linear kernel. Sparse if the training data was."""
         coef = self._linear_coef()
         return type(self.dual_coef_)(coef) if sparse.issparse(self.dual_coef_) else coef
-
-
-def _reporter(progress: Progress, size: int) -> Callable[[float], None]:
-    reported = 0.0
-
-    def report(done: float) -> None:
-        nonlocal reported
-        progress.advance(size * max(0.0, done - reported))
-        reported = max(reported, done)
-
-    return report

@@ -13,7 +13,7 @@ from kernelmethods.base.types import Data, Floats
 from kernelmethods.base.validation import check_number, check_targets
 from kernelmethods.svm import reductions
 from kernelmethods.svm.classifier import PairwiseClassifier
-from kernelmethods.svm.duals import Dual
+from kernelmethods.svm.duals import Dual, Machines
 from kernelmethods.svm.estimator import SVM
 from kernelmethods.svm.reductions import Formulation, Machine
 from kernelmethods.svm.solver import Solver, Start
@@ -170,8 +170,10 @@ class OneClassSVM(OutlierMixin, SVM):
     def _solve(self, solver: Solver, dual: Dual, weights: Floats, start: Start | None) -> Machine:
         return reductions.one_class(solver, weights, self.nu, start)
 
-    def _store(self, targets: Targets, weights: Floats, machines: list[Machine]) -> None:
-        super()._store(targets, weights, machines)
+    def _store(
+        self, targets: Targets, weights: Floats, penalties: Floats, machines: Machines
+    ) -> None:
+        super()._store(targets, weights, penalties, machines)
         self.offset_ = -self.intercept_
 
     def decision_function(self, X: Data) -> Floats:

@@ -12,15 +12,12 @@ from kernelmethods.base.errors import TooSlowError
 from kernelmethods.base.parallel import parallel_map, stop_if_asked
 from kernelmethods.base.progress import portion
 from kernelmethods.base.types import Floats, Indices
-from kernelmethods.gram import Gram
 from kernelmethods.svm import variations
 from kernelmethods.svm.duals import Dual
-from kernelmethods.svm.reductions import box
-from kernelmethods.svm.solver import Problem, Settings, Solver, Start
+from kernelmethods.svm.solver import Solver, Start
 from kernelmethods.svm.unlearning import tableau_of
 
 _ROWS_PER_CALL = 32
-_ENTRIES_PER_CALL = 2**19
 
 
 class Point(NamedTuple):
@@ -107,45 +104,6 @@ def _widen(
         return points, None
     # The gradient is not passed on if it may have gathered rounding.
     return points, Start(coefs[done], outputs[done] if solver.is_clean(coefs[done], unit) else None)
-
-
-def widen_small_pairs(
-    gram: Gram,
-    duals: list[Dual],
-    settings: Settings,
-    penalties: Floats,
-    prices: Floats,
-    coefs: Floats,
-    intercepts: Floats,
-) -> None:
-    """Every pair of classes of an SVC, on every fold and at every C, in a few compiled calls.
-
-    Writes to `coefs` (folds, prices, rows end to end) and `intercepts` (folds, prices, duals),
-    where it leaves NaN for what the solver proper must do.
-    """
-    if prices[-1] == math.inf:
-        return
-    rows, edges = (
-        np.concatenate([d.rows for d in duals]),
-        np.cumsum([0, *(len(d.rows) for d in duals)]),
-    )
-    positive_until = (edges[:-1] + [dual.targets for dual in duals]).repeat(np.diff(edges))
-    signs = np.where(np.arange(len(rows)) < positive_until, 1.0, -1.0)
-    lower, upper = box(signs, penalties[:, rows], prices[0])
-    solver = Solver(gram, settings)
-    solver.share_rows(all_at_once=True)
-    whole = solver.stack(Problem(-signs, lower.ravel(), upper.ravel(), rows, (0.0,), len(rows)))
-    growths = prices / np.append(prices[0], prices[:-1])
-    multipliers = np.full((len(duals), *coefs.shape[:2]), np.nan)
-    step = math.ceil(_ENTRIES_PER_CALL * len(duals) / (np.diff(edges) ** 2).sum() / len(penalties))
-
-    def solve(at: int) -> None:
-        with portion(min(1, step / len(duals))):
-            part = edges[at : at + step + 1]
-            variations.widen_each(whole, part, growths, coefs, multipliers[at : at + step])
-
-    parallel_map(solve, range(0, len(duals), step))
-    intercepts[:] = -multipliers.transpose(1, 2, 0)
 
 
 def _rescaled(start: Start | None, bounds: Floats, C: float, last: float) -> Start | None:

@@ -1,35 +1,39 @@
 """From decision values to probabilities: Platt's sigmoid for a pair, and coupling for many."""
 
 import contextlib
+import math
 from collections.abc import Callable
 
 import numpy as np
 from scipy.special import expit
 
 from kernelmethods.base.errors import ConvergenceError
-from kernelmethods.base.types import Floats
+from kernelmethods.base.parallel import parallel_map
+from kernelmethods.base.simd import compiled, dot, internal
+from kernelmethods.base.types import Floats, Indices
+from kernelmethods.svm.duals import Duals, Pairs
 from kernelmethods.svm.reductions import Machine
 from kernelmethods.svm.solver import Start
 
 _FOLDS = 5
+_ROWS_PER_CALL = 2**14
 _LEAST_SLOPE = 1e-3  # in log-odds for each standard deviation of the decisions
 _SUREST_PAIR = 1e-7
 
 
-def held_out_decisions(
-    full: Machine,
-    positives: int,
-    weights: Floats,
-    refit: Callable[[Floats, Start], Machine],
-    seed: int,
-) -> Floats:
-    """From stratified folds. The only row of a class is never held out.
+def calibration_folds(pairs: Pairs, rows: int, seed: int) -> Indices:
+    """Each row's fold, stratified. The only row of a class gets -1, and is never held out."""
+    sizes, folds = pairs.class_sizes, np.full(rows, -1)
+    keys = np.arange(len(sizes)).repeat(sizes) + np.random.default_rng(seed).random(sizes.sum()) / 2
+    ranks = np.arange(len(keys)) - (sizes.cumsum() - sizes).repeat(sizes)
+    folds[pairs.members[keys.argsort()]] = ranks % _FOLDS - (sizes == 1).repeat(sizes)
+    return folds
 
-    A fold with no solution, as when a small nu leaves it no margin, keeps the full fit's decisions.
-    """
-    rng = np.random.default_rng(seed)
-    sizes = positives, len(weights) - positives
-    folds = np.concatenate([rng.permutation(size) % _FOLDS - (size == 1) for size in sizes])
+
+def held_out_decisions(
+    full: Machine, folds: Indices, weights: Floats, refit: Callable[[Floats, Start], Machine]
+) -> Floats:
+    """A fold with no solution, as when a small nu leaves it no margin, keeps the full fit's."""
     decisions = full.outputs + full.intercept
     for fold in range(folds.max() + 1):
         with contextlib.suppress(ConvergenceError):
@@ -38,42 +42,74 @@ def held_out_decisions(
     return decisions
 
 
-def fit_sigmoid(decisions: Floats, positives: int, weights: Floats) -> tuple[float, float]:
-    """(slope, offset) of the log-odds, by weighted likelihood of Platt's softened labels."""
-    targets = np.full(len(weights), 1 / (len(weights) - positives + 2))
-    targets[:positives] = (positives + 1) / (positives + 2)
-    shares = weights / weights.sum()
-    centre = shares @ decisions
-    spread = float(np.sqrt(shares @ (decisions - centre) ** 2))
-    spread = spread if spread > 1e-12 * abs(centre) else 1.0
-    design = np.column_stack([(decisions - centre) / spread, np.ones(len(weights))])
-    slope, offset = _logistic_fit(design, 0.0, targets, shares)
+def fit_sigmoids(pairs: Duals, decisions: Floats, penalties: Floats) -> Floats:
+    """(2, pairs): the slope and the offset of each pair's log-odds."""
+    weights, positives = penalties[pairs.rows], np.ascontiguousarray(pairs.targets)
+    out, step = np.empty((2, len(pairs))), math.ceil(_ROWS_PER_CALL / pairs.sizes.max())
+
+    def run(first: int) -> None:
+        _fit_each(decisions, weights, pairs.edges, positives, first, first + step, out)
+
+    parallel_map(run, range(0, len(pairs), step))
+    return out
+
+
+@compiled
+def _fit_each(
+    decisions: Floats, weights: Floats, edges: Indices, positives: Indices, first: int, last: int,
+    out: Floats,
+) -> None:  # fmt: skip
+    for pair in range(first, min(last, len(positives))):
+        part = slice(edges[pair], edges[pair + 1])
+        out[0, pair], out[1, pair] = _sigmoid(decisions[part], positives[pair], weights[part])
+
+
+@internal
+def _sigmoid(decisions: Floats, positives: int, weights: Floats) -> tuple[float, float]:
+    """By weighted likelihood of Platt's softened labels."""
+    size, whole = len(weights), weights.sum()
+    centre, variance = dot(weights, decisions) / whole, 0.0
+    for i in range(size):
+        variance += weights[i] * (decisions[i] - centre) ** 2 / whole
+    spread = math.sqrt(variance) if variance > (1e-12 * centre) ** 2 else 1.0
+    rows = np.empty((size, 3))
+    for i in range(size):
+        target = (positives + 1) / (positives + 2) if i < positives else 1 / (size - positives + 2)
+        rows[i, 0], rows[i, 1] = (decisions[i] - centre) / spread, target
+        rows[i, 2] = weights[i] / whole
+    slope, offset = _logistic_fit(rows, 0.0, 1.0)
     if slope < _LEAST_SLOPE:  # the loss is convex, so the best allowed slope is the least
-        slope = _LEAST_SLOPE
-        (offset,) = _logistic_fit(design[:, 1:], slope * design[:, 0], targets, shares)
+        slope, offset = _logistic_fit(rows, _LEAST_SLOPE, 0.0)
     return slope / spread, offset - slope * centre / spread
 
 
-def _logistic_fit(design: Floats, fixed: Floats | float, targets: Floats, shares: Floats) -> Floats:
-    """Newton's method with halving."""
-
-    def loss(params: Floats) -> float:
-        log_odds = design @ params + fixed
-        return float(shares @ (np.logaddexp(0, log_odds) - targets * log_odds))
-
-    params = np.zeros(design.shape[1])
-    current = loss(params)
-    for _ in range(100):
-        p = expit(design @ params + fixed)
-        gradient = (shares * (p - targets)) @ design
-        hessian = design.T * (shares * p * (1 - p)) @ design + 1e-12 * np.eye(len(params))
-        step = np.linalg.solve(hessian, gradient)
-        if step @ gradient < 1e-14:
+@internal
+def _logistic_fit(rows: Floats, slope: float, freedom: float) -> tuple[float, float]:
+    """Newton's method with halving, on rows of (x, target, share). `freedom` 0 fixes the slope."""
+    offset = slope_step = offset_step = 0.0
+    least = np.inf
+    for _ in range(200):
+        loss = g_slope = g_offset = h_both = 0.0
+        h_slope = h_offset = 1e-12
+        for i in range(len(rows)):
+            x, target, share = rows[i, 0], rows[i, 1], rows[i, 2]
+            log_odds = (slope - slope_step) * x + offset - offset_step
+            odds = math.exp(-abs(log_odds))
+            p, x = (1.0 if log_odds > 0 else odds) / (1 + odds), freedom * x
+            loss += share * (max(log_odds, 0.0) + math.log1p(odds) - target * log_odds)
+            error, bend = share * (p - target), share * p * (1 - p)
+            g_slope, g_offset = g_slope + error * x, g_offset + error
+            h_slope, h_both, h_offset = h_slope + bend * x * x, h_both + bend * x, h_offset + bend
+        if loss > least:
+            slope_step, offset_step = slope_step / 2, offset_step / 2
+            continue
+        least, slope, offset = loss, slope - slope_step, offset - offset_step
+        determinant = h_slope * h_offset - h_both**2
+        slope_step = (h_offset * g_slope - h_both * g_offset) / determinant
+        offset_step = (h_slope * g_offset - h_both * g_slope) / determinant
+        if not slope_step * g_slope + offset_step * g_offset >= 1e-14:
             break
-        while (trial := loss(params - step)) > current:
-            step /= 2
-        params, current = params - step, trial
-    return params
+    return slope, offset
 
 
 def couple(log_odds: Floats, classes: int) -> Floats:

@@ -25,7 +25,6 @@ class Machine(NamedTuple):
     gap: float  # the remaining violation, which `tol` bounds
     steps: int
     converged: bool
-    sigmoid: tuple[float, float] | None = None  # slope and offset of the log-odds, once calibrated
 
 
 class Formulation(NamedTuple):

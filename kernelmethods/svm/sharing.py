@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
 
 from kernelmethods.base.memory import budget_entries
 from kernelmethods.base.parallel import holding, one_blas_thread, parallel_map
@@ -12,15 +11,15 @@ from kernelmethods.base.sharing import Outcome
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.gram import Gram, row_blocks
 from kernelmethods.kernel_sharing import Family
-from kernelmethods.svm.duals import Dual
-from kernelmethods.svm.paths import Point, follow, left_out_values, widen_small_pairs
+from kernelmethods.svm.duals import Dual, Duals, Pairs
+from kernelmethods.svm.paths import Point, follow, left_out_values
+from kernelmethods.svm.small_pairs import Answers
 from kernelmethods.svm.solver import Solver, Start
 
 SET_UP = ("class_weight", "tol", "shrinking", "cache_size")
 _COEFFICIENTS_AT_A_TIME = 2**23
 _ROWS_PER_SOLVE = 1500  # keeping every row pays if there is a solve for each so many rows
 _ALWAYS_FILLED = 1500  # with more rows, each is computed when it is first needed
-_SMALL_DUAL = 500  # rows, below which Python's share of a solve matters
 _SHORT_PATH = 3
 
 
@@ -33,55 +32,28 @@ def held_out(family: Family, folds: Indices) -> Iterator[Outcome]:
     return (outcome._replace(model=order[outcome.model]) for outcome in outcomes)
 
 
-class _Duals:
-    """A model's duals, with their rows laid end to end."""
-
-    def __init__(self, family: Family, weights: Floats) -> None:
-        self.each: list[Dual] = family.first._duals(family.targets, weights)
-        self.rows = np.concatenate([dual.rows for dual in self.each])
-        self.edges = np.cumsum([0, *(len(dual.rows) for dual in self.each)])
-        self.by_row = np.argsort(self.rows, kind="stable")
-        self.owners = np.arange(len(self.each)).repeat(np.diff(self.edges))[self.by_row]
-
-    def part(self, index: int) -> slice:
-        return slice(self.edges[index], self.edges[index + 1])
-
-    def weights(self, coefs: Floats, rows: int) -> sparse.csr_array:
-        """(training rows, models x duals), from coefficients (models, rows end to end)."""
-        columns = self.owners[:, None] + len(self.each) * np.arange(len(coefs))
-        starts = len(coefs) * np.append(0, np.bincount(self.rows, minlength=rows).cumsum())
-        entries = coefs.T.take(self.by_row, axis=0).ravel(), columns.ravel(), starts
-        weights = sparse.csr_array(entries, (rows, len(coefs) * len(self.each)))
-        weights.eliminate_zeros()
-        return weights
-
-
 class _Solutions:
     """Of every model on some folds, each given by its penalties."""
 
-    def __init__(self, family: Family, gram: Gram, duals: _Duals, penalties: list[Floats]) -> None:
+    def __init__(self, family: Family, gram: Gram, duals: Duals, penalties: list[Floats]) -> None:
         self.family, self.gram, self.duals, self.penalties = family, gram, duals, penalties
         shape = len(penalties), len(family.models)
         self.coefs = np.zeros((*shape, len(duals.rows)))
-        self.intercepts = np.full((*shape, len(duals.each)), np.nan)
+        self.intercepts = np.full((*shape, len(duals)), np.nan)
         # The solver keeps them up to date, also on rows of weight 0.
-        alone = len(duals.each) == 1 and len(duals.rows) == len(gram.columns)
+        alone = len(duals) == 1 and len(duals.rows) == len(gram.columns)
         self.outputs = np.empty(self.coefs.shape) if alone else None
         self.failures: dict[tuple[int, int], dict[int, ValueError]] = {}
 
     def solve(self, earlier: "_Solutions | None") -> None:
-        duals, size = self.duals, len(self.gram.columns)
-        small = len(duals.rows) <= _SMALL_DUAL * len(duals.each) and 2 * size**2 <= budget_entries()
-        if len(duals.each) > 1 and small and hasattr(self.family.first, "_formulate"):
-            with holding(size**2):
-                prices = np.array([model.C for model in self.family.models], float)
-                widen_small_pairs(
-                    self.gram, duals.each, self.family.first._settings(), np.array(self.penalties),
-                    prices, self.coefs, self.intercepts,
-                )  # fmt: skip
+        duals, first = self.duals, self.family.first
+        if isinstance(duals, Pairs) and len(duals) > 1:
+            answers = Answers(self.intercepts, self.coefs, np.empty((3, len(duals))), np.empty(0))
+            with holding(min(len(self.gram.columns) ** 2, budget_entries() // 2)):
+                first._solve_in_bulk(self.gram, duals, self.penalties, self.family.models, answers)
 
         def solve_dual(index: int) -> None:
-            dual = duals.each[index]
+            dual = duals[index]
             start = None if earlier is None else Start(earlier.coefs[0, 0, duals.part(index)])
             with holding(_cache_entries(self.family, dual)), portion(1 / len(left)):
                 solves = self.intercepts[..., index].size
@@ -92,7 +64,7 @@ class _Solutions:
 
     def follow(self, index: int, solver: Solver, start: Start | None) -> list[Point | ValueError]:
         """Solves one dual, and returns the first fold's path. Its first point starts the others."""
-        models, targets, dual = self.family.models, self.family.targets, self.duals.each[index]
+        models, targets, dual = self.family.models, self.family.targets, self.duals[index]
         if len(self.penalties) > 1 and (
             len(models) <= _SHORT_PATH or len(dual.rows) > _ALWAYS_FILLED
         ):
@@ -156,7 +128,7 @@ def _cache_entries(family: Family, dual: Dual) -> int:
 
 
 def _by_folds(family: Family, folds: Indices) -> Iterator[Outcome]:
-    task, duals, solved = family.task, _Duals(family, family.weights), None
+    task, duals, solved = family.task, family.first._duals(family.targets, family.weights), None
     most = _COEFFICIENTS_AT_A_TIME // (len(family.models) * len(duals.rows))
     step = max(1, most) if family.has_one_kernel() else 1
     for chosen in (folds[at : at + step] for at in range(0, len(folds), step)):
@@ -173,14 +145,17 @@ def _by_folds(family: Family, folds: Indices) -> Iterator[Outcome]:
 def _leave_one_out(family: Family, folds: Indices) -> Iterator[Outcome]:
     """A row changes only the machines of its own class, and only if it supports them."""
     weights, test = family.weights_of_all_folds(), family.task.test_rows(folds)
-    duals, penalties = _Duals(family, weights), family.first._penalties(family.targets, weights)
+    duals, penalties = (
+        family.first._duals(family.targets, weights),
+        family.first._penalties(family.targets, weights),
+    )
     solved = _Solutions(family, _gram(family, weights), duals, [penalties])
     place_of = np.full(len(weights), -1)
     place_of[test] = np.arange(len(test))
     left_out = np.empty((len(family.models), len(duals.rows)))
 
     def solve(index: int) -> None:
-        dual = duals.each[index]
+        dual = duals[index]
         columns = np.flatnonzero(place_of[dual.rows] >= 0)
         with holding(_cache_entries(family, dual)):
             solver = _solver(family, solved.gram, dual, len(weights))
@@ -189,7 +164,7 @@ def _leave_one_out(family: Family, folds: Indices) -> Iterator[Outcome]:
             for position, (model, point) in enumerate(zip(family.models, path, strict=True)):
                 try:
                     if isinstance(point, Point):
-                        with portion(1 / len(path) / len(duals.each)):
+                        with portion(1 / len(path) / len(duals)):
                             values = left_out_values(
                                 solver, dual, model, penalties[dual.rows], point, columns
                             )
@@ -197,11 +172,12 @@ def _leave_one_out(family: Family, folds: Indices) -> Iterator[Outcome]:
                 except ValueError as error:
                     solved.record(0, position, index, error)
 
-    parallel_map(solve, range(len(duals.each)))
-    places = place_of[duals.rows[duals.by_row]]
-    owners, sources = duals.owners[places >= 0], duals.by_row[places >= 0]
+    parallel_map(solve, range(len(duals)))
+    tested = np.flatnonzero(place_of[duals.rows] >= 0)
     for position, blocks in enumerate(solved.values(0, test)):
         if not isinstance(blocks, Exception):
             blocks = [np.concatenate(blocks, axis=1)]
-            blocks[0][owners, places[places >= 0]] = left_out[position, sources]
+            blocks[0][duals.owners[tested], place_of[duals.rows[tested]]] = left_out[
+                position, tested
+            ]
         yield family.answer(position, folds, blocks)

@@ -29,6 +29,7 @@ from kernelmethods.svm.working_sets import Sizes, unsettled, working_set
 _ALWAYS_CACHED = 2000  # rows; past this, storing a cheap kernel value costs more than making it
 _COSTLY_ENTRY = 100
 _SMALLEST_CACHE = 64**2
+_MOST_ROWS = 0.6
 
 
 class Problem(NamedTuple):
@@ -45,6 +46,10 @@ class Settings(NamedTuple):
     max_iter: int  # -1 for none of the user's own
     shrinking: bool
     cache_entries: int
+
+    def limits(self, unit: float, gap: float = 0.0) -> tuple[float, float]:
+        """The tolerance, and the rounding past which the problem is given up."""
+        return self.tol * max(0.0, min(1.0, unit)), max(self.tol, 1e-3) * max(unit, gap)
 
 
 class Start(NamedTuple):
@@ -129,20 +134,9 @@ class Solver:
 
     def run(self, problem: Problem, start: Start | None, unit: float) -> Run:
         """The state from which `variations` work. It needs every row."""
-        return self._run(self._feasible_start(problem, start), problem.linear, unit)
-
-    def stack(self, problem: Problem) -> Run:
-        """Of classification problems laid end to end, for `variations.widen_each`."""
-        linear, lower, upper, column, *_ = problem
-        lengths, edges = self.lengths[column], np.zeros(3, np.int64)
-        return self._run(
-            Variables(0 * linear, linear, lower, upper, lengths, column, edges), linear, 1.0
-        )
-
-    def _run(self, v: Variables, linear: Floats, unit: float) -> Run:
         assert self._cache is not None
-        cached = self._cache.values, self._cache.slots
-        return Run(v, linear, *cached, *self._limits(unit), self._new_memory(v))
+        v, cached = self._feasible_start(problem, start), (self._cache.values, self._cache.slots)
+        return Run(v, problem.linear, *cached, *self.settings.limits(unit), self._new_memory(v))
 
     def fork(self, run: Run) -> Run:
         v = Variables._make(field.copy() for field in run.v)
@@ -151,12 +145,7 @@ class Solver:
     def is_clean(self, coef: Floats, unit: float) -> bool:
         """Whether rounding in the outputs of these coefficients is far below the tolerance."""
         noise = ROUNDING * np.linalg.norm(coef * self.lengths) * self.lengths.max()
-        return bool(noise <= self._limits(unit)[0] / 100)
-
-    def _limits(self, unit: float, gap: float = 0.0) -> tuple[float, float]:
-        """The tolerance, and the rounding past which the problem is given up."""
-        tol = self.settings.tol
-        return tol * max(0.0, min(1.0, unit)), max(tol, 1e-3) * max(unit, gap)
+        return bool(noise <= self.settings.limits(unit)[0] / 100)
 
     def solve(
         self, problem: Problem, start: Start | None, unit: float | Callable[[Survey], float]
@@ -172,7 +161,7 @@ class Solver:
         state, refreshed = survey(v), False
         while True:
             size = unit(state) if callable(unit) else unit
-            self._tol, self._ceiling = self._limits(size, state.gap * callable(unit))
+            self._tol, self._ceiling = self.settings.limits(size, state.gap * callable(unit))
             if not self._is_finished(state, self._tol):
                 target = max(self._tol, state.gap / 100 * callable(unit))
                 state = self._minimise(self._top_level(v), target, _Role.WHOLE)
@@ -259,7 +248,9 @@ class Solver:
                 level.pauses += 1
                 return
             stop_if_asked()
-            if not cache.load(level.memory.missing[:missing]):
+            if _will_need_most_rows(level, cache):
+                cache.load_the_rest()
+            elif not cache.load(level.memory.missing[:missing]):
                 cache.clear()
                 level.cache = None
                 return
@@ -312,6 +303,18 @@ class _Part:
         used[self.v.column] = True
         self.columns = np.flatnonzero(used)
         self.v.column[:] = self.columns.searchsorted(self.v.column)
+
+
+def _will_need_most_rows(level: _Level, cache: RowCache) -> bool:
+    """Whether rows are costly, and most of those that are not cached yet violate."""
+    size = len(level.gram.columns)
+    is_ripe = type(cache) is RowCache and cache.capacity == size and cache.filled >= size / 8
+    if not is_ripe or level.gram.entry_cost < 2 * _COSTLY_ENTRY:
+        return False
+    v, levels = level.v, survey(level.v).levels
+    excess = v.gradient - levels[:, 1].repeat(np.diff(v.edges))
+    violates = np.where(excess < 0, v.x < v.upper, v.x > v.lower) & (cache.slots[v.column] < 0)
+    return bool(violates.sum() > _MOST_ROWS * (size - cache.filled))
 
 
 def _sizes(level: _Level) -> Sizes:

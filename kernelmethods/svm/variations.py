@@ -1,6 +1,6 @@
 """Runs of problems that differ little, each solved from its neighbour in compiled code.
 
-They need every row cached and sums of 0. A run stops at a problem that is slow or troubled by
+They need every row cached. A run stops at a problem that is slow or troubled by
 rounding, and leaves that one to the solver proper.
 """
 
@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelmethods.base.simd import compiled, internal, padded
+from kernelmethods.base.simd import compiled, internal
 from kernelmethods.base.types import Floats, Indices
-from kernelmethods.svm.descent import Memory, Stop, descend, gather, move_to, new_memory, restart
+from kernelmethods.svm.descent import Memory, Stop, descend, move_to, restart
 from kernelmethods.svm.unlearning import Tableau, unlearn
 from kernelmethods.svm.variables import Variables, moved, snap, survey
 
@@ -61,35 +61,29 @@ def widen(run: Run, growths: Floats, coefs: Floats, outputs: Floats, multipliers
     return len(growths)
 
 
-@compiled
-def widen_each(
-    whole: Run, edges: Indices, growths: Floats, coefs: Floats, multipliers: Floats
-) -> None:
-    """`widen` from 0, for the problems that lie end to end in `whole`, between those edges.
-
-    The bounds there have such a stretch for each fold. `coefs` is (folds, growths, variables) and
-    `multipliers` (problems, folds, growths).
-    """
-    stack = whole.v
-    for problem in range(len(edges) - 1):
-        first, size = edges[problem], edges[problem + 1] - edges[problem]
-        part, places = slice(first, first + size), np.arange(size)
-        K = gather(stack, first + places, whole.K, whole.slots, padded(size), 0)
-        found, outputs = np.empty((len(growths), size)), np.empty((len(growths), size))
-        for fold in range(len(coefs)):
-            at = slice(first + fold * len(stack.x), first + fold * len(stack.x) + size)
-            lower, upper, linear = (
-                stack.lower[at].copy(),
-                stack.upper[at].copy(),
-                whole.linear[part],
-            )
-            length, group = stack.length[part] * (upper > lower), np.array([0, size, size])
-            v = Variables(np.zeros(size), linear.copy(), lower, upper, length, places, group)
-            run = Run(v, linear, K, places, whole.tol, whole.ceiling, new_memory(size, 64))
-            done = widen(run, growths, found, outputs, multipliers[problem, fold])
-            for k in range(done):
-                for j in range(size):
-                    coefs[fold, k, first + j] = found[k, j]
+@internal
+def settle_for_nu(run: Run, nu: float) -> tuple[float, float]:
+    """The margin and the multipliers' middle, or NaN. The tolerance follows the margin."""
+    v, x = run.v, np.empty(len(run.v.x))
+    positive, negative = v.upper.sum(), -v.lower.sum()
+    rise = fall = nu * (positive + negative) / 2
+    if rise > min(positive, negative):
+        return np.nan, np.nan
+    for i in range(len(x)):
+        x[i] = min(rise, v.upper[i]) + max(-fall, v.lower[i])
+        rise, fall = rise - max(x[i], 0.0), fall + min(x[i], 0.0)
+    move_to(v, np.arange(len(x)), x, run.K, run.slots)
+    while True:
+        state = survey(v)
+        margin = (state.levels[0, 1] - state.levels[1, 1]) / 2
+        tol = run.tol * min(1.0, abs(margin))
+        if state.gap <= tol:
+            return (margin if state.noise < tol / 100 else np.nan), state.levels[1, 1] + margin
+        stage = Run(
+            v, run.linear, run.K, run.slots, max(tol, state.gap / 100), run.ceiling, run.memory
+        )
+        if np.isnan(_settle(stage)):
+            return np.nan, np.nan
 
 
 @compiled

@@ -8,15 +8,18 @@ from scipy import sparse
 
 from kernelmethods.base.memory import aligned_empty
 from kernelmethods.base.parallel import core_count, parallel_map
-from kernelmethods.base.simd import LANES
+from kernelmethods.base.simd import LANES, compiled
 from kernelmethods.base.types import Floats, Indices, Matrix
 from kernelmethods.tiles.features import Features, with_themselves
-from kernelmethods.tiles.loop import Weights, run_elementwise, run_tiles
+from kernelmethods.tiles.loop import BLOCK, Weights, run_elementwise, run_tiles
 from kernelmethods.tiles.panels import Panels, has_many_rare, pack
 from kernelmethods.tiles.program import Program
+from kernelmethods.tiles.sums import ROWS_AT_A_TIME
 
 # Work is counted in terms, about 15 to the nanosecond.
-_TERMS_PER_FORMULA = 20
+_TERMS_PER_FORMULA, _TERMS_PER_COPY = 20, 100
+_FEW_QUERIES, _FEW_CENTRES = 64, 2**16
+_MIRRORED = 256  # rows at a time
 _WORTH_A_THREAD = 3e6
 _LONGEST_CALL = 1e9  # Ctrl-C waits for a compiled call to end
 _KEEP_MATRIX = Weights(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
@@ -54,6 +57,16 @@ class Engine(abc.ABC):
     def profile(self, values: Floats) -> Floats:
         """The kernel's formula on each column of `values` (quantities, n)."""
 
+    def weigh(self, centres: Columns, weights: Matrix, turned: Matrix, queries: Columns) -> Floats:
+        """`combine`, with the centres as rows. `turned` is the transpose of the weights."""
+        if len(queries) >= (_FEW_QUERIES if len(centres) <= _FEW_CENTRES else LANES):
+            return self.combine(centres.features, centres.members, weights, queries)
+        matrix = np.empty((len(queries), len(centres)))  # too few to fill a tile: swap the roles
+        self.fill(queries.features, queries.members, centres, matrix)
+        if sparse.issparse(turned):
+            return np.asarray(turned @ matrix.T)
+        return np.asarray(np.einsum("tc,qc->tq", turned, matrix))
+
     def diagonal(self, features: Features) -> Floats:
         return self.profile(with_themselves(features))
 
@@ -65,15 +78,21 @@ class CompiledEngine(Engine):
         self.program = program
 
     def fill(self, left: Features, rows: Indices, columns: Columns, out: Floats) -> None:
-        panels = columns.panels
+        panels, cost = columns.panels, len(columns) * terms_per_entry(left)
+        mirrors = _is_worth_mirroring(left, rows, columns)
 
         def run(part: slice) -> None:
             run_tiles(
                 self.program, left, rows[part], columns.features, panels,
-                0, len(columns), _KEEP_MATRIX, out[part],
+                part.start * mirrors, len(columns), _KEEP_MATRIX, out[part],
             )  # fmt: skip
 
-        _share_out(run, len(rows), 2, len(columns) * terms_per_entry(left))
+        if not mirrors:
+            return _share_out(run, len(rows), ROWS_AT_A_TIME, cost)
+        step = BLOCK * int(max(1, min(len(rows) / 24, _LONGEST_CALL / cost) / BLOCK))
+        step = LANES if len(rows) < 4 * BLOCK else step
+        parallel_map(run, [slice(at, at + step) for at in range(0, len(rows), step)])
+        parallel_map(lambda top: _mirror(out, top, len(rows)), range(0, len(rows), _MIRRORED))
 
     def combine(self, left: Features, rows: Indices, weights: Matrix, columns: Columns) -> Floats:
         panels, listed = columns.panels, _listed(weights)
@@ -102,6 +121,24 @@ def terms_per_entry(features: Features) -> float:
     """Roughly what one kernel value costs."""
     stored = len(features.values) / max(1, len(features.starts) - 1)
     return _TERMS_PER_FORMULA + features.dense.shape[1] + 2 * stored
+
+
+def _is_worth_mirroring(left: Features, rows: Indices, columns: Columns) -> bool:
+    """Whether the rows are the first columns, and copying a value is cheaper than making it."""
+    if left is not columns.features or not len(rows) <= len(columns) <= 3 * len(rows):
+        return False
+    terms = terms_per_entry(left)
+    worth_it = terms >= _TERMS_PER_COPY and terms * len(rows) ** 2 >= 4 * _WORTH_A_THREAD
+    return worth_it and np.array_equal(rows, columns.members[: len(rows)])
+
+
+@compiled
+def _mirror(matrix: Floats, top: int, size: int) -> None:
+    """Fills some rows of the lower triangle from the upper."""
+    for first in range(0, min(top + _MIRRORED, size), 8):  # a cache line of each row at a time
+        for i in range(max(top, first), min(top + _MIRRORED, size)):
+            for j in range(first, min(first + 8, i)):
+                matrix[i, j] = matrix[np.uint64(j), np.uint64(i)]
 
 
 def _share_out(run: Any, size: int, step: int, cost_per_item: float) -> None:

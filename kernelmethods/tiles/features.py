@@ -11,7 +11,7 @@ from kernelmethods.base.types import Floats, Indices, Matrix
 from kernelmethods.pairwise import Quantity, Term
 
 # Dense data this large, and this full of one value in each column, runs faster as sparse.
-_SPARSE_FROM_SHAPE = (1000, 40)
+_SPARSE_FROM_ROWS, _SPARSE_FROM_FEATURES = 1000, 40
 _SPARSE_BELOW_DENSITY = 0.2
 NO_INDICES, NO_VALUES, NO_ROWS = np.empty(0, np.int64), np.empty(0), np.empty((0, 0))
 
@@ -30,26 +30,29 @@ class Features(NamedTuple):
 class Embedding:
     """Turns data into `Features`, in the layout that suits the reference rows."""
 
-    def __init__(self, quantities: Sequence[Quantity], reference: Matrix) -> None:
+    def __init__(
+        self, quantities: Sequence[Quantity], reference: Matrix, may_compress: bool
+    ) -> None:
         self.quantities = quantities
         self.terms = np.array([quantity.term for quantity in quantities], np.int64)
         self.takes_sparse = self.gives_sparse = sparse.issparse(reference)
         self.origin: Floats | None = None
         self.vocabulary: Indices | None = None
         if not self.takes_sparse:
-            self._choose_dense_layout(reference)
+            self._choose_dense_layout(reference, may_compress)
         elif reference.shape[1] > max(reference.nnz, 2**16):
             features = self(reference)
             self.vocabulary = np.union1d(features.indices, features.edges)
 
-    def _choose_dense_layout(self, reference: Floats) -> None:
-        large = all(np.greater_equal(reference.shape, _SPARSE_FROM_SHAPE))
+    def _choose_dense_layout(self, reference: Floats, may_compress: bool) -> None:
+        rows, features = reference.shape
+        large = may_compress and rows >= _SPARSE_FROM_ROWS and features >= _SPARSE_FROM_FEATURES
         weighted = any(quantity.weights is not None for quantity in self.quantities)
         if not (large or weighted):
             return
         origin = typical_row(reference)
         if large:
-            sample = reference[:: len(reference) // 100]
+            sample = reference[:: rows // (100 if features < 1000 else 15)]
             embedded = np.hstack([quantity.embed(sample, origin) for quantity in self.quantities])
             self.gives_sparse = np.count_nonzero(embedded) < _SPARSE_BELOW_DENSITY * embedded.size
         if weighted or self.gives_sparse:  # weighting far from the origin would round differences
@@ -90,8 +93,8 @@ class Embedding:
 
 
 def typical_row(X: Matrix) -> Floats:
-    """Each column's median over about a hundred rows: its commonest value, if one dominates."""
-    sample = X[:: max(1, X.shape[0] // 100)]
+    """Each column's median over a sample of the rows: its commonest value, if one dominates."""
+    sample = X[:: max(1, X.shape[0] // (100 if X.shape[1] < 1000 else 15))]
     if not sparse.issparse(sample):
         return np.sort(sample, axis=0)[len(sample) // 2]
     row = np.zeros(X.shape[1])

@@ -3,11 +3,10 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from kernelmethods.base import simd
 from kernelmethods.base.simd import (
     LANES,
+    aligned_lines,
     compiled,
     fma,
     if_greater,
@@ -26,6 +25,7 @@ from kernelmethods.tiles.sums import dense_tile, overlaps_to_distances, sparse_t
 
 # A tile is BLOCK x CHUNK values, which stay in the second-level cache; a register is one row of it.
 BLOCK, CHUNK = 32, 512
+_SHORT_BLOCK, _FEW_FEATURES = 4, 8  # with little to read, a tile can stay in the first level
 _RARE_CHUNK = 2048  # each chunk costs a cache miss for every rare feature of every row
 
 
@@ -53,9 +53,16 @@ def run_tiles(
     quantities = len(left.terms)
     chunk = _RARE_CHUNK if has_many_rare(panels) else CHUNK
     memory = _registers(program, quantities, min(chunk, padded(stop - start)))
-    for top in range(0, len(rows), BLOCK):
-        block_rows = rows[top : top + BLOCK]
-        block = split_block(left, block_rows if is_sparse(left) else rows[:0], panels, start)
+    height = (
+        _SHORT_BLOCK
+        if 0 < left.dense.shape[1] <= _FEW_FEATURES and stop - start >= CHUNK
+        else BLOCK
+    )
+    block = split_block(left, rows[:0], panels, start)
+    for top in range(0, len(rows), height):
+        block_rows = rows[top : top + height]
+        if is_sparse(left):
+            block = split_block(left, block_rows, panels, start)
         for first in range(start, stop, chunk):
             count = min(chunk, stop - first)
             last = first + padded(count)
@@ -99,7 +106,7 @@ def _line(register: int, quantities: int, row: int) -> int:
 @internal
 def _registers(program: Program, quantities: int, width: int) -> Floats:
     # The odd line length keeps a tile's rows in different cache sets.
-    memory = np.empty((_line(len(program.initial), quantities, 0), width + LANES + 8))
+    memory = aligned_lines(_line(len(program.initial), quantities, 0), width + LANES + 8)
     for register in range(quantities, len(program.initial)):
         for j in range(width):
             memory[_line(register, quantities, 0), j] = program.initial[register]

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelmethods.base.memory import aligned_empty
+from kernelmethods.base.parallel import parallel_map
 from kernelmethods.base.simd import LANES, compiled, either, padded
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.tiles.features import (
@@ -18,6 +19,7 @@ from kernelmethods.tiles.features import (
 
 # A sparse feature that more than this share of the rows have is cheaper to treat as dense.
 _COMMON = 1 / 10
+_VALUES_PER_CALL = 2**18
 
 
 class Panels(NamedTuple):
@@ -41,7 +43,12 @@ def pack(features: Features, members: Indices) -> Panels:
     count = -(-len(members) // LANES)
     if not len(features.starts):
         dense = aligned_empty(count, features.dense.shape[1], LANES)
-        _pack_dense(features.dense, members, dense)
+        step = max(1, _VALUES_PER_CALL // dense[0].size) if count else 1
+
+        def run(at: int) -> None:
+            _pack_dense(features.dense, members[at * LANES :], dense[at : at + step])
+
+        parallel_map(run, range(0, count, step))
         return Panels(members, dense, NO_INDICES, NO_INDICES, NO_INDICES, NO_VALUES, NO_ROWS)
     slots, starts = (
         np.zeros(features.edges[-1] + 1, np.int64),
@@ -58,10 +65,13 @@ def pack(features: Features, members: Indices) -> Panels:
 
 @compiled
 def _pack_dense(X: Floats, members: Indices, out: Floats) -> None:
-    for j in range(padded(len(members))):
-        row, is_real = members[min(j, len(members) - 1)], j < len(members)
-        for feature in range(X.shape[1]):
-            out[j // LANES, feature, j % LANES] = X[row, feature] if is_real else 0.0
+    for panel in range(len(out)):
+        for first in range(0, X.shape[1], 128):  # so that the part being written stays in cache
+            for lane in range(LANES):
+                j = panel * LANES + lane
+                row, is_real = members[min(j, len(members) - 1)], j < len(members)
+                for feature in range(np.uint64(first), np.uint64(min(first + 128, X.shape[1]))):
+                    out[panel, feature, lane] = X[row, feature] if is_real else 0.0
 
 
 @compiled

@@ -1,18 +1,19 @@
-"""A kernel's formula, traced by JAX and listed as instructions for the compiled tile loop.
+"""A kernel's formula, traced and listed as instructions for the compiled tile loop.
 
 So a formula is written once, in `jax.numpy`, and a new kernel or parameter value compiles nothing.
 """
 
+import contextlib
 import enum
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
-from jax.extend.core import Literal
 
+from kernelmethods.base.deferred import jax
 from kernelmethods.base.types import Floats, Indices
+from kernelmethods.tiles.elementwise import Symbol
 
 
 class Op(enum.IntEnum):
@@ -44,9 +45,33 @@ class Program(NamedTuple):
     result: int
 
 
+class Structure(NamedTuple):
+    """A kernel without its parameters' values: each field is a `Structure` or an array's shape."""
+
+    kind: Any
+    static: tuple[Any, ...]
+    fields: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, kernel: Any, leaves: list[Any]) -> "Structure":
+        """Appends the values to `leaves`."""
+        (values, static), fields = kernel._flatten(), list[Any]()
+        for value in values:
+            is_kernel = hasattr(value, "_flatten")
+            fields.append(cls.of(value, leaves) if is_kernel else getattr(value, "shape", ()))
+            leaves += [] if is_kernel else [value]
+        return cls(type(kernel), static, tuple(fields))
+
+    def filled(self, leaves: Iterator[Any]) -> Any:
+        values = [
+            f.filled(leaves) if isinstance(f, Structure) else next(leaves) for f in self.fields
+        ]
+        return self.kind._unflatten(self.static, values)
+
+
 def program_of(kernel: Any, quantities: int) -> Program | None:
     """None if the formula needs an operation that only XLA has."""
-    leaves, structure = jax.tree.flatten(kernel)
+    structure = Structure.of(kernel, leaves := list[Any]())
     shapes = tuple(getattr(leaf, "shape", ()) for leaf in leaves)
     program = _trace(structure, shapes, quantities)
     if program is None:
@@ -63,32 +88,48 @@ def identity_program(quantity: int, quantities: int) -> Program:
 
 
 @functools.lru_cache(maxsize=256)
-def _trace(structure: Any, shapes: tuple[tuple[int, ...], ...], quantities: int) -> Program | None:
+def _trace(
+    structure: Structure, shapes: tuple[tuple[int, ...], ...], quantities: int
+) -> Program | None:
     def formula(*inputs: Any) -> Any:
-        return jax.tree.unflatten(structure, inputs[quantities:]).profile(*inputs[:quantities])
+        return structure.filled(iter(inputs[quantities:])).profile(*inputs[:quantities])
 
-    inputs = [jax.ShapeDtypeStruct(shape, np.float64) for shape in ((),) * quantities + shapes]
+    every_shape, writer = ((),) * quantities + shapes, _Writer(quantities, len(shapes))
+    with contextlib.suppress(Exception):  # whatever symbols cannot do, JAX does or explains
+        symbols = (Symbol(writer, *input) for input in enumerate(every_shape))
+        return writer.program(writer.register_of(formula(*symbols)))
     with jax.enable_x64(True):
-        traced = jax.make_jaxpr(formula)(*inputs)
+        traced = jax.make_jaxpr(formula)(
+            *(jax.ShapeDtypeStruct(s, np.float64) for s in every_shape)
+        )
     writer = _Writer(quantities, len(shapes))
     try:
-        (result,) = writer.call(traced, range(len(inputs)))
+        return writer.program(*writer.call(traced, range(len(every_shape))))
     except NotImplementedError:
         return None
-    setup, steps = (
-        np.array(part, np.int64).reshape(-1, 5) for part in (writer.setup, writer.steps)
-    )
-    return Program(setup, steps, np.array(writer.initial), result)
 
 
 class _Writer:
-    """Walks a jaxpr of scalars and writes its instructions."""
+    """Writes the instructions for a jaxpr of scalars, or for what is done to symbols."""
 
     def __init__(self, quantities: int, parameters: int) -> None:
         self.initial = [0.0] * (quantities + parameters)
         self.varying = set(range(quantities))
         self.setup: list[tuple[int, ...]] = []
         self.steps: list[tuple[int, ...]] = []
+
+    def program(self, result: int) -> Program:
+        setup, steps = (
+            np.array(part, np.int64).reshape(-1, 5) for part in (self.setup, self.steps)
+        )
+        return Program(setup, steps, np.array(self.initial), result)
+
+    def register_of(self, value: Any) -> int:
+        if isinstance(value, Symbol) and not value.shape:
+            return value.register
+        if not isinstance(value, int | float):  # a JAX scalar would have been rounded to float32
+            raise NotImplementedError
+        return self.constant(value)
 
     def call(self, closed: Any, arguments: Sequence[int]) -> list[int]:
         jaxpr = closed.jaxpr
@@ -98,7 +139,7 @@ class _Writer:
         def register(atom: Any) -> int:
             if atom.aval.shape or atom.aval.dtype.kind == "c":
                 raise NotImplementedError
-            return self.constant(atom.val) if isinstance(atom, Literal) else registers[atom]
+            return self.constant(atom.val) if hasattr(atom, "val") else registers[atom]
 
         for equation in jaxpr.eqns:
             name, params = equation.primitive.name, equation.params

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kernelmethods.base.simd import (
+    HAS_MANY_REGISTERS,
     LANES,
     Lanes,
     absolute,
@@ -25,6 +26,8 @@ from kernelmethods.tiles.panels import Panels
 
 # A sparse distance is a difference of sums. Below this share of them it is summed again directly.
 _CANCELLED = 1e-3
+ROWS_AT_A_TIME = 4 if HAS_MANY_REGISTERS else 2
+_FEATURES_AT_A_TIME = 128  # so that a panel stays in the first-level cache for all of the rows
 
 
 @inlined
@@ -46,18 +49,32 @@ def _dense_tile(
     panels: range,
     out: Floats,
 ) -> None:
-    """Two rows at a time, so that their sums fill the registers and share each load."""
-    for panel in panels:
-        column = (panel - panels.start) * LANES
-        for i in range(0, len(rows), 2):
-            upper, lower = rows[i], rows[min(i + 1, len(rows) - 1)]
-            upper_sums, lower_sums = splat(0.0), splat(0.0)
-            for feature in range(np.uint64(start), np.uint64(stop)):
-                y = load(Y, (panel, feature, 0))
-                upper_sums = _add_term(term, X[upper, feature], y, upper_sums)
-                lower_sums = _add_term(term, X[lower, feature], y, lower_sums)
-            store(out, (i, column), upper_sums)
-            store(out, (i + 1, column), lower_sums)
+    """A few rows at a time, so that their sums fill the registers and share each load."""
+    last = len(rows) - 1
+    for begin in range(start, stop, _FEATURES_AT_A_TIME):
+        features = range(np.uint64(begin), np.uint64(min(begin + _FEATURES_AT_A_TIME, stop)))
+        for panel in panels:
+            column = (panel - panels.start) * LANES
+            for i in range(0, len(rows), ROWS_AT_A_TIME):
+                a, b = rows[i], rows[min(i + 1, last)]
+                c, d = rows[min(i + 2, last)], rows[min(i + 3, last)]
+                sums_a = sums_b = sums_c = sums_d = splat(0.0)
+                if begin > start:
+                    sums_a, sums_b = load(out, (i, column)), load(out, (i + 1, column))
+                    if HAS_MANY_REGISTERS:
+                        sums_c, sums_d = load(out, (i + 2, column)), load(out, (i + 3, column))
+                for feature in features:
+                    y = load(Y, (panel, feature, 0))
+                    sums_a = _add_term(term, X[a, feature], y, sums_a)
+                    sums_b = _add_term(term, X[b, feature], y, sums_b)
+                    if HAS_MANY_REGISTERS:
+                        sums_c = _add_term(term, X[c, feature], y, sums_c)
+                        sums_d = _add_term(term, X[d, feature], y, sums_d)
+                store(out, (i, column), sums_a)
+                store(out, (i + 1, column), sums_b)
+                if HAS_MANY_REGISTERS:
+                    store(out, (i + 2, column), sums_c)
+                    store(out, (i + 3, column), sums_d)
 
 
 @internal

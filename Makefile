@@ -20,7 +20,7 @@ docs: $(VENV)/.docs
 	$(BIN)/mkdocs build --strict
 
 bench: $(VENV)/.bench
-	$(BIN)/python -m benchmarks $(SUITE)
+	$(BIN)/python -m benchmarks --write $(SUITE)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

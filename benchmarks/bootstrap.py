@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from benchmarks import coverage, measure
-from benchmarks.coverage import STATISTICS
+import kernelmethods as km
+from benchmarks.coverage import STATISTICS, coverage
 from benchmarks.measure import Ratio, duration, heading, row, timed, with_peak_memory
 
 RESAMPLES, BANDWIDTH = 9999, 0.4
@@ -42,7 +42,12 @@ def _trimmed(x: Any) -> float:
     return float(np.sort(x)[len(x) // 10 : -(len(x) // 10)].mean())
 
 
-def speed(km: Any) -> None:
+def speed(options: Any) -> None:
+    """Bootstrap: speed
+
+    9,999 resamples of gamma-distributed data and a percentile interval, which is SciPy's quickest.
+    The smoothed cases have h = 0.4, and their peer is the batched NumPy that a user would write.
+    """
     heading("Statistic", "n", "Peer", "Ours", "First call", "Ratio", "Ends differ by, in SE")
 
     def case(size: int, name: str, bandwidth: float) -> None:
@@ -73,10 +78,4 @@ def speed(km: Any) -> None:
     print(f"\nThe median of 100,000 with the defaults: {duration(seconds)} and {megabytes:.0f} MB.")
 
 
-def run(options: Any) -> None:
-    import kernelmethods as km
-
-    if measure.wanted(options, "speed"):
-        speed(km)
-    if measure.wanted(options, "coverage"):
-        coverage.run()
+SECTIONS = speed, coverage

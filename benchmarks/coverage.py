@@ -17,7 +17,7 @@ POPULATIONS = {
     "bounded": (stats.beta(2, 5), (0, 1)),
     "heavy-tailed": (stats.t(3), None),
 }
-SIZES, RESAMPLES, CORRELATION = (8, 15, 50, 200), 999, 0.5
+SIZES, TRIALS, RESAMPLES, CORRELATION = (8, 15, 50, 200), 400, 999, 0.5
 
 
 def _upper(x: Any, axis: int) -> Any:
@@ -82,10 +82,19 @@ def simulate(kind: str, name: str, size: int, trials: int, settings: list[Any]) 
     return np.array([np.nanmean(covers, axis=0), np.nanmedian(high - low, axis=0) / spread, misses])
 
 
-def run(trials: int = 400) -> None:
+def coverage(options: Any) -> None:
+    """Bootstrap: coverage
+
+    How many of 400 intervals at a nominal 95% hold the population's value, in percent, with our
+    defaults and in brackets with SciPy's BCa. The simulation error is about 1.3 points. The last
+    two columns are ours over SciPy's at n = 8 and 15: the median width, and the RMS relative error
+    of the standard error. The data is normal, lognormal with sigma 0.75 and 2, beta(2, 5) and t
+    with 3 degrees of freedom. Samples for which SciPy gives no interval are left out of its
+    coverage.
+    """
     cases = [(kind, name, n) for name in STATISTICS for kind in POPULATIONS for n in SIZES]
     found = joblib.Parallel(-1)(
-        joblib.delayed(simulate)(*case, trials, [("auto", None)]) for case in cases
+        joblib.delayed(simulate)(*case, TRIALS, [("auto", None)]) for case in cases
     )
     table = np.reshape(found, (len(STATISTICS), len(POPULATIONS), len(SIZES), 3, 2))
     heading("Statistic", "Data", *(f"Coverage, n = {n}" for n in SIZES), "Width", "Error of the SE")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from benchmarks import measure
+import kernelmethods as km
 from benchmarks.measure import Ratio, duration, heading, row, timed, with_peak_memory
 
 TREE_QUERIES = 2000  # the tree's time is linear in them
@@ -32,7 +32,11 @@ def _largest_gap(found: Any, expected: Any) -> str:
     return f"{abs(np.ravel(found)[: np.size(expected)] / expected - 1).max():.0e}"
 
 
-def exact(km: Any) -> None:
+def exact(options: Any) -> None:
+    """Densities: exact
+
+    Rows x queries from a mixture of two normals, with SciPy's bandwidth.
+    """
     _heading("Exact, beside `gaussian_kde`", "Relative gap")
 
     def case(rows: int, dimensions: int) -> None:
@@ -46,7 +50,11 @@ def exact(km: Any) -> None:
         case(rows, dimensions)
 
 
-def grids(km: Any) -> None:
+def grids(options: Any) -> None:
+    """Densities: grids
+
+    The error is the largest at 200 grid points, relative to the peak. Our "auto" meets KDEpy's ISJ.
+    """
     from KDEpy import FFTKDE
 
     _heading("Fit and grid, a million rows, beside `FFTKDE`", "Error (KDEpy's)")
@@ -79,7 +87,11 @@ def grids(km: Any) -> None:
     case(2, 256, 0.15, 0.15)
 
 
-def within_tolerance(km: Any) -> None:
+def within_tolerance(options: Any) -> None:
+    """Densities: within a tolerance
+
+    scikit-learn's tree answers 2,000 of the queries, and its time is scaled up.
+    """
     from sklearn.neighbors import KernelDensity
 
     _heading("rtol 1e-6, 100,000 x 100,000, beside `KernelDensity`", "Relative gap")
@@ -100,7 +112,11 @@ def within_tolerance(km: Any) -> None:
         case(dimensions, "epanechnikov", np.sqrt(dimensions + 4))
 
 
-def bandwidths(km: Any) -> None:
+def bandwidths(options: Any) -> None:
+    """Densities: bandwidths
+
+    The gap is between the two libraries' widths.
+    """
     from statsmodels.nonparametric.kernel_density import KDEMultivariate
 
     _heading("Bandwidth, 2,000 rows, beside statsmodels", "Relative gap")
@@ -124,9 +140,4 @@ def bandwidths(km: Any) -> None:
         row(f"{d}-D", *(duration(timed(lambda X=X: km.select_bandwidth(X))[0]) for X in samples))
 
 
-def run(options: Any) -> None:
-    import kernelmethods as km
-
-    for section in exact, grids, within_tolerance, bandwidths:
-        if measure.wanted(options, section.__name__):
-            section(km)
+SECTIONS = exact, grids, within_tolerance, bandwidths

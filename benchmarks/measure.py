@@ -5,6 +5,7 @@ import math
 import os
 import platform
 import statistics
+import textwrap
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -12,7 +13,8 @@ from typing import Any, NamedTuple
 
 import psutil
 
-PATIENCE = 10  # seconds that a peer always gets
+OURS = "kernelmethods"
+PATIENCE = 5  # seconds that a peer always gets
 
 
 class Ratio(NamedTuple):
@@ -58,8 +60,8 @@ def peer_limit(options: Any, our_seconds: float) -> float:
     return min(options.limit, max(PATIENCE, options.enough * our_seconds))
 
 
-def wanted(options: Any, *names: str) -> bool:
-    return options.only is None or any(name in options.only for name in names)
+def wanted(options: Any, name: str) -> bool:
+    return options.data is None or name in options.data
 
 
 def duration(seconds: float) -> str:
@@ -92,8 +94,19 @@ def installed(package: str) -> str | None:
         return None
 
 
+SVM_PEERS = ("sklearnex", "sklearn") if installed("scikit-learn-intelex") else ("sklearn",)
+
+
 def machine() -> str:
-    packages = "jax", "numba", "numpy", "scipy", "scikit-learn", "scikit-learn-intelex", "himalaya"
+    import numpy  # noqa: F401  # so that its BLAS is loaded
+    from llvmlite.binding import get_host_cpu_name
+    from threadpoolctl import threadpool_info
+
+    packages = "jax", "numba", "numpy", "scipy", "scikit-learn", "scikit-learn-intelex"
     versions = ", ".join(f"{name} {installed(name)}" for name in packages if installed(name))
-    cores = f"{os.cpu_count()} {platform.machine()} cores"
-    return f"{cores}, Python {platform.python_version()}, {versions}."
+    blas = next((pool.get("architecture") for pool in threadpool_info()), None)
+    return textwrap.fill(
+        f"Measured on {os.cpu_count()} {platform.machine()} cores ({get_host_cpu_name()}; BLAS "
+        f"kernels for {blas}), with Python {platform.python_version()}, {versions}.",
+        100,
+    )

@@ -9,8 +9,9 @@ from sklearn import model_selection
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
-from benchmarks import datasets, measure, strategies
+from benchmarks import datasets, measure
 from benchmarks.measure import Ratio, duration, heading, row
+from benchmarks.strategies import strategies
 from benchmarks.workers import Worker
 
 GRID = {"C": 2.0 ** np.arange(-5, 16, 2), "gamma": 2.0 ** np.arange(-15, 4, 2)}
@@ -95,7 +96,7 @@ def _timed_search(library: str, case: Case, points: int | None = None) -> tuple[
 
 def _peer_search(options: Any, workers: Any, case: Case, ours: float) -> tuple[str, Ratio, Any]:
     """The faster library on a sample of the grid runs all of it, unless that would take long."""
-    limit, samples = measure.peer_limit(options, ours * SAMPLED / 110), {}
+    limit, samples = min(options.limit, max(measure.PATIENCE, 4 * ours)), {}
     for name, worker in workers.items():
         try:
             _warm_up(worker, name)
@@ -118,13 +119,13 @@ def _warm_up(worker: Any, library: str) -> None:
         worker.is_warm = True
 
 
-def grid_search(options: Any, ours: Worker, peers: dict[str, Worker]) -> None:
+def _grid_search(options: Any, ours: Worker, peers: dict[str, Worker]) -> None:
     first, _ = measure.timed(lambda: ours.call(_timed_search, "ours", Case("vehicle", 100), 1), 0)
     print(f"\nA first small search, with the imports: {duration(first)}.")
     heading("Data", "Rows", "Scaler", "Ours", "MB", "Peer", "Ratio", "Scores differ by")
     ratios: dict[bool, list[Ratio]] = {False: [], True: []}
     for name, rows in GRID_CASES:
-        for piped in (False, True) if measure.wanted(options, name, "grid") else ():
+        for piped in (False, True) if measure.wanted(options, name) else ():
             case = Case(name, rows, piped)
             seconds, scores, megabytes = ours.call(_timed_search, "ours", case)
             peer, ratio, theirs = _peer_search(options, peers, case, seconds)
@@ -137,7 +138,18 @@ def grid_search(options: Any, ours: Worker, peers: dict[str, Worker]) -> None:
         print(f"\nGeometric mean: {plain}; with a scaler {piped_mean}.")
 
 
-def _leave_one_out(library: str, case: Case, kind: str) -> tuple[float, Any]:
+def grid_search(options: Any) -> None:
+    """Grid search
+
+    LIBSVM's grid of 110 points on the same five folds, against `GridSearchCV(n_jobs=-1)` over the
+    faster of scikit-learn's and intelex's SVM; also with a scaler in a Pipeline. Where the whole
+    grid would take the peer long, it runs 11 points that cover every C and gamma, and its time is
+    scaled up ("sampled"). The scores are compared on those points.
+    """
+    _with_workers(_grid_search, options)
+
+
+def _each_row_out(library: str, case: Case, kind: str) -> tuple[float, Any]:
     """A peer runs a sample of the folds, which all cost the same."""
     from sklearn.kernel_ridge import KernelRidge
 
@@ -167,18 +179,28 @@ def _leave_one_out(library: str, case: Case, kind: str) -> tuple[float, Any]:
     return seconds * len(y) / LOO_SAMPLED, scores
 
 
-def leave_one_out(ours: Worker, peers: dict[str, Worker]) -> None:
+def _leave_one_out(options: Any, ours: Worker, peers: dict[str, Worker]) -> None:
     heading("Leave-one-out", "Rows", "Model", "Ours", "Peer", "Ratio", "Rows differ by")
     for name, rows, kind in LOO_CASES:
-        ours.call(_leave_one_out, "ours", Case(name, 100), kind)
-        seconds, scores = ours.call(_leave_one_out, "ours", Case(name, rows), kind)
+        ours.call(_each_row_out, "ours", Case(name, 100), kind)
+        seconds, scores = ours.call(_each_row_out, "ours", Case(name, rows), kind)
         names = ["scikit-learn"] if kind == "network" else peers
         found = {
-            peer: peers[peer].call(_leave_one_out, peer, Case(name, rows), kind) for peer in names
+            peer: peers[peer].call(_each_row_out, peer, Case(name, rows), kind) for peer in names
         }
         peer = min(found, key=lambda peer: found[peer][0])
         gap = f"{abs(scores - found[peer][1]).max():.1g}"
         row(name, f"{rows:,}", kind, duration(seconds), peer, Ratio(found[peer][0] / seconds), gap)
+
+
+def leave_one_out(options: Any) -> None:
+    """Leave-one-out
+
+    C 10 and gamma 1 / features, against `cross_val_score(n_jobs=-1)`. The peer runs 60 of the
+    folds, which all cost the same, and its time is scaled up. The scores are compared on those
+    rows.
+    """
+    _with_workers(_leave_one_out, options)
 
 
 def _tune(case: Case) -> tuple[float, ...]:
@@ -199,7 +221,7 @@ def _tune(case: Case) -> tuple[float, ...]:
     )
 
 
-def tuning(options: Any, ours: Worker, peers: dict[str, Worker]) -> None:
+def _tuning(options: Any, ours: Worker, peers: dict[str, Worker]) -> None:
     heading("tune", "Rows", "Fit", "Report", "Peer", "Ratio", "Test error", "With the LIBSVM grid")
     ours.call(_tune, Case("vehicle", 100, True))
     ratios, times, errors = [], [], []
@@ -226,15 +248,21 @@ def tuning(options: Any, ours: Worker, peers: dict[str, Worker]) -> None:
     print("Mean test error {:.4f}, against {:.4f}.".format(*np.mean(errors, axis=0)))
 
 
-def run(options: Any) -> None:
+def tuning(options: Any) -> None:
+    """`tune`
+
+    On up to 1,500 training rows, against a scaler and LIBSVM's grid, timed as for the grid search.
+    The first `report()` adds the nested estimate of the error; the ratio leaves it out, as the peer
+    has none. The test error is 1 - accuracy or 1 - R², on up to 5,000 other rows.
+    """
+    _with_workers(_tuning, options)
+
+
+def _with_workers(section: Any, options: Any) -> None:
     with Worker() as ours, Worker() as plain, Worker() as intel:
         peers = {"scikit-learn": plain}
         peers |= {"intelex": intel} if measure.installed("scikit-learn-intelex") else {}
-        if measure.wanted(options, "grid", *dict(GRID_CASES)):
-            grid_search(options, ours, peers)
-        if measure.wanted(options, "loo"):
-            leave_one_out(ours, peers)
-        if measure.wanted(options, "tune"):
-            tuning(options, ours, peers)
-    if measure.wanted(options, "strategies"):
-        strategies.run()
+        section(options, ours, peers)
+
+
+SECTIONS = grid_search, leave_one_out, tuning, strategies

@@ -85,7 +85,15 @@ def _draw(gaps: dict[str, np.ndarray]) -> None:
     figure.savefig(FIGURE, metadata={"Date": None})
 
 
-def run() -> None:
+def strategies(options: Any) -> None:
+    """Search strategies
+
+    The kernel (linear, polynomial or RBF) and its parameters are searched on 300 rows of ten sets,
+    with five seeds. The figures are the mean distance from the best 5-fold score that any run
+    found.
+
+    ![Distance from the best score against evaluations](figures/strategies.svg)
+    """
     by_set = [curves(name) for name in SETS]
     gaps = {key: np.array([found[key] for found in by_set]) for key in by_set[0]}
     heading("Strategy", "After 10", "After 20", f"After {BUDGET}", "Standard error")

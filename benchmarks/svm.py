@@ -9,12 +9,13 @@ import numpy as np
 
 from benchmarks import datasets
 from benchmarks.measure import (
+    OURS,
     PATIENCE,
+    SVM_PEERS,
     Ratio,
     duration,
     geometric_mean,
     heading,
-    installed,
     peer_limit,
     row,
     timed,
@@ -23,8 +24,6 @@ from benchmarks.measure import (
 )
 from benchmarks.workers import Worker
 
-OURS = "kernelmethods"
-PEERS = ("sklearnex", "sklearn") if installed("scikit-learn-intelex") else ("sklearn",)
 _fitted: dict[str, Any] = {}
 _contenders: dict[str, tuple[str, ...]] = {}
 
@@ -85,7 +84,7 @@ def _difference(case: Case, ours: np.ndarray, theirs: np.ndarray) -> float:
 def _compare(workers: dict[str, Worker], case: Case, options: Any) -> dict[str, Ratio]:
     ours = _measure(workers[OURS], OURS, case, None)
     limit, peers = peer_limit(options, ours.fit), {}
-    for peer in _contenders.get(case.data) or PEERS:
+    for peer in _contenders.get(case.data) or SVM_PEERS:
         try:
             peers[peer] = _measure(workers[peer], peer, case, limit)
         except TimeoutError:
@@ -111,7 +110,7 @@ def _compare(workers: dict[str, Worker], case: Case, options: Any) -> dict[str, 
         name: Ratio(min(getattr(peer, name) for peer in peers.values()) / getattr(ours, name))
         for name in ("fit", "predict", "one_row")
     }
-    if PEERS[0] not in peers:  # it is the quicker at batches, so the other would flatter us
+    if SVM_PEERS[0] not in peers:  # it is the quicker at batches, so the other would flatter us
         del ratios["predict"]
     difference = min(_difference(case, ours.answers, peer.answers) for peer in peers.values())
     row(
@@ -123,7 +122,16 @@ def _compare(workers: dict[str, Worker], case: Case, options: Any) -> dict[str, 
     return ratios if difference <= 0.01 else {}
 
 
-def _speed(options: Any) -> None:
+def fit_and_predict(options: Any) -> None:
+    """SVMs
+
+    Features and regression targets are standardised, unless the set comes scaled. All use tol
+    0.001, `gamma="scale"`, and degree 3 with coef0 1. The peer is the faster of scikit-learn
+    (`sklearn`) and intelex (`sklearnex`). One that is stopped in a set's first case while the other
+    finishes sits out that set. Predict uses up to 10,000 rows, and has a ratio only where intelex
+    finished. Difference is the share of labels that differ, or the RMS difference in standard
+    deviations of y.
+    """
     names = [n for n in datasets.CLASSIFICATION + datasets.REGRESSION if wanted(options, n)]
     if not names:
         return
@@ -131,7 +139,7 @@ def _speed(options: Any) -> None:
         "Data", "Kernel", "C", "Fit", "Faster peer", "Ratio",
         "Predict", "Ratio", "One row", "Ratio", "Difference",
     )  # fmt: skip
-    workers, results = {library: Worker() for library in (OURS, *PEERS)}, {}
+    workers, results = {library: Worker() for library in (OURS, *SVM_PEERS)}, {}
     try:
         for case in itertools.starmap(
             Case, itertools.product(names, ("rbf", "linear", "poly"), (1, 100))
@@ -140,18 +148,13 @@ def _speed(options: Any) -> None:
     finally:
         for worker in workers.values():
             worker.close()
-    heading("Summary", "Cases", "Geometric mean", "Worst")
+    heading("Summary", "Cases", "Geometric mean", "Without linear kernels", "Lowest")
     for name in "fit", "predict", "one_row":
         ratios = {case: found[name] for case, found in results.items() if name in found}
-        if ratios:
+        if curved := [ratio for case, ratio in ratios.items() if case.kernel != "linear"]:
             worst = min(ratios, key=ratios.__getitem__)
-            where = ", ".join(map(str, worst))
-            row(
-                name.replace("_", " "),
-                len(ratios),
-                geometric_mean(ratios.values()),
-                f"{ratios[worst]} ({where})",
-            )
+            means = geometric_mean(ratios.values()), geometric_mean(curved)
+            row(name.replace("_", " "), len(ratios), *means, f"{ratios[worst]} ({worst.data})")
 
 
 def _load(library: str, case: Case) -> None:
@@ -164,14 +167,17 @@ def _first_fit(library: str, case: Case) -> tuple[float, float]:
     return with_peak_memory(lambda: _model(library, case).fit(X, y))[:2]
 
 
-def _cold(options: Any) -> None:
-    """Each in a new process: the first fit after the imports, and its peak memory above them."""
-    heading("First fit (RBF, C 1)", OURS, *PEERS)
+def first_fit(options: Any) -> None:
+    """The first fit
+
+    Each in a new process, after the imports and with numba's cache filled; and its peak memory.
+    """
+    heading("First fit (RBF, C 1)", OURS, *SVM_PEERS)
     with Worker() as worker:
         worker.call(_fit, OURS, Case("spam"))  # fills numba's cache
     for name in "sonar", "a9a", "ijcnn1", "generated-200000":
         cells, limit = [], None
-        for library in OURS, *PEERS:
+        for library in OURS, *SVM_PEERS:
             with Worker() as worker:
                 worker.call(_load, library, Case(name))
                 try:
@@ -184,7 +190,4 @@ def _cold(options: Any) -> None:
         row(name, *cells)
 
 
-def run(options: Any) -> None:
-    if wanted(options, "cold"):
-        _cold(options)
-    _speed(options)
+SECTIONS = fit_and_predict, first_fit

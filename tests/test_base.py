@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from numba.core.registry import CPUDispatcher
 from numba.extending import is_jitted
+from threadpoolctl import threadpool_info
 
 import kernelmethods as km
 from kernelmethods.base import parallel, progress
@@ -101,3 +102,37 @@ def test_progress_shows_only_when_watched_or_asked_for(capsys, monkeypatch):
     shown = capsys.readouterr().err
     assert "GridSearch:" in shown
     assert shown.rindex("GridSearch:") < shown.index("SVC:")  # only the refit has a bar of its own
+
+
+def test_blas_gets_its_threads_back_from_whichever_thread_finishes_last():
+    def counts():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    before, inside, entered, left = counts(), [], threading.Event(), threading.Event()
+
+    def outlast():
+        with parallel.one_blas_thread():
+            entered.set()
+            left.wait()
+            inside.extend(counts())
+
+    other = threading.Thread(target=outlast)
+    with parallel.one_blas_thread():
+        other.start()
+        entered.wait()
+    left.set()
+    other.join()
+    assert (set(inside), counts()) == ({1}, before)
+
+
+def test_work_on_a_cpu_does_not_wait_for_jax():
+    code = """if True:
+        import sys, numpy as np, kernelmethods as km
+        X, kernel = np.random.default_rng(0).normal(size=(40, 2)), km.Matern(0.5) + 2 * km.Linear()
+        km.tune(X, X[:, 0] > 0), km.SVR(kernel).fit(X, X[:, 0]).predict(X), km.KDE().fit(X).pdf(X)
+        km.smoothed_bootstrap(X[:, 0], np.mean, 99)
+        assert "jax" not in sys.modules or km.gram.tiles._has_plugins()
+        import jax
+        assert jax.grad(lambda k: k(X).sum())(kernel).k1.gamma < 0
+    """
+    subprocess.run([sys.executable, "-c", code], check=True)

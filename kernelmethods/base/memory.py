@@ -1,9 +1,12 @@
 """The one memory budget for kernel values, and the refusal of what cannot fit."""
 
+import collections
 import contextlib
 import contextvars
 import math
+import weakref
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -13,6 +16,8 @@ from kernelmethods.base.validation import check_number
 
 MEGABYTE = 2**20
 _CACHE_LINE = 64
+_WORTH_RECYCLING = 2**19  # entries
+_bin: contextvars.ContextVar["_Bin | None"] = contextvars.ContextVar("bin", default=None)
 _budget = contextvars.ContextVar("memory_budget", default=2048 * MEGABYTE)
 
 
@@ -32,18 +37,61 @@ def budget_entries() -> int:
     return _budget.get() // 8
 
 
+def _usable_memory() -> int:
+    """The machine's, or less under a container's or the shell's cap."""
+    limits, process = [psutil.virtual_memory().total], psutil.Process()
+    if hasattr(psutil, "RLIMIT_AS"):
+        limits.append(process.rlimit(psutil.RLIMIT_AS)[0])
+    with contextlib.suppress(OSError, ValueError):  # no such file, or "max"
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return int(min(limit for limit in limits if limit > 0))
+
+
 def check_fits_memory(entries: int, what: str, remedy: str) -> None:
-    """Refuse an array of float64 values that this machine cannot hold."""
-    if entries > budget_entries() and 8 * entries > (memory := psutil.virtual_memory().total):
+    """Refuse an array of float64 values that this process cannot hold."""
+    if entries > budget_entries() and 8 * entries > (memory := _usable_memory()):
         raise MemoryError(
-            f"{what} takes {8 * entries / 1e9:,.1f} GB, and this machine has "
+            f"{what} takes {8 * entries / 1e9:,.1f} GB, and this process can have "
             f"{memory / 1e9:,.1f} GB. {remedy}"
         )
+
+
+class _Bin:
+    """Large arrays that are no longer in use."""
+
+    def __init__(self) -> None:
+        self.free: collections.deque[Floats] = collections.deque()
+
+    def take(self, size: int) -> Floats:
+        """One that does not suit is dropped, so that the bin never adds to the peak."""
+        with contextlib.suppress(IndexError):
+            while not size <= len(memory := self.free.pop()) <= 2 * size:
+                del memory
+            return self._lend(memory, size)
+        return self._lend(np.empty(size + size // 16), size)
+
+    def _lend(self, memory: Floats, size: int) -> Floats:
+        loan = np.frombuffer(memory.data, count=size)  # its views keep it alive, and not `memory`
+        weakref.finalize(loan, self.free.append, memory)
+        return loan
+
+
+@contextlib.contextmanager
+def recycling() -> Iterator[None]:
+    """Within this block `aligned_empty` reuses memory. The system would zero each fresh page."""
+    token = _bin.set(_bin.get() or _Bin())
+    try:
+        yield
+    finally:
+        _bin.reset(token)
 
 
 def aligned_empty(*shape: int) -> Floats:
     """An array that starts on a cache line, so that vector loads do not straddle two."""
     size = math.prod(shape)
-    spare = np.empty(size + _CACHE_LINE // 8)
+    bin_ = _bin.get() if size >= _WORTH_RECYCLING else None
+    spare = (
+        np.empty(size + _CACHE_LINE // 8) if bin_ is None else bin_.take(size + _CACHE_LINE // 8)
+    )
     start = -spare.__array_interface__["data"][0] % _CACHE_LINE // 8
     return spare[start : start + size].reshape(shape)

@@ -49,7 +49,7 @@ class _Pool:
         self.lock = threading.Lock()
         self.held, self.room = 0, threading.Condition()
         self.blas_users = 0
-        self.blas_limit: Any = None
+        self.blas_before: dict[Any, int] = {}
 
     def borrow(self, wanted: int) -> int:
         with self.lock:
@@ -159,17 +159,34 @@ def _wait_for(helpers: list[Future[None]], errors: list[BaseException]) -> None:
 
 
 @functools.cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _set_blas_threads(counts: dict[Any, int]) -> None:
+    """From any thread. threadpoolctl would ignore all but the first that ever asked."""
+    for library, count in counts.items():
+        release = getattr(library, "clear_controlling_thread", lambda force: None)
+        release(force=True)
+        library.set_num_threads(count)
+        release(force=True)
+
+
+def _has_a_limit_per_thread(library: Any) -> bool:
+    return bool(
+        library.internal_api == "mkl" or getattr(library, "threading_layer", "") == "openmp"
+    )
 
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
     """For code that runs its own threads: BLAS's would spin on the same cores between calls."""
-    pool = _pool()
+    pool, own = _pool(), dict[Any, int]()
     with pool.lock:
-        if not pool.blas_users:
-            pool.blas_limit = _blas().limit(limits=1)
+        before = {blas: count for blas in _blas() if (count := blas.get_num_threads()) != 1}
+        for blas, count in before.items():
+            (own if _has_a_limit_per_thread(blas) else pool.blas_before)[blas] = count
+        _set_blas_threads(dict.fromkeys(before, 1))
         pool.blas_users += 1
     try:
         yield
@@ -177,4 +194,5 @@ def one_blas_thread() -> Iterator[None]:
         with pool.lock:
             pool.blas_users -= 1
             if not pool.blas_users:
-                pool.blas_limit.restore_original_limits()
+                own, pool.blas_before = own | pool.blas_before, {}
+            _set_blas_threads(own)

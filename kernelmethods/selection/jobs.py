@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from sklearn.utils import _safe_indexing
 
+from kernelmethods.base.memory import recycling
 from kernelmethods.base.sharing import Candidate, Outcome, Task, refits, sharing_key
 from kernelmethods.base.workers import Workers
 from kernelmethods.selection.pipelines import Variants, as_estimator
@@ -68,4 +69,5 @@ def run_all(workers: Workers, jobs: list[Job], deliver: Callable[[Job, Any], Non
 
     for shared in True, False:
         if chosen := [job for job in jobs if job.shared is shared]:
-            workers.run(run, chosen, deliver, size, is_ours=shared)
+            with recycling():
+                workers.run(run, chosen, deliver, size, is_ours=shared)

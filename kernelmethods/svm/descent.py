@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelmethods.base.simd import compiled, either, inlined, internal, padded
+from kernelmethods.base.simd import compiled, either, inlined, internal, lean
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.gram import weigh_lines
 from kernelmethods.svm.newton import newton
@@ -120,9 +120,8 @@ def _smo_round(
     v: Variables, chosen: Indices, K: Floats, slots: Indices, tol: float, limit: int
 ) -> tuple[int, float]:
     size = len(chosen)
-    Q = gather(v, chosen, K, slots, padded(size), 0)
-    x, taken = smo(v, chosen, Q, tol, min(2 * size + 8, limit))
-    cost = taken * (60 + 0.7 * size) + size**2 + 5.0 * len(v.x)
+    x, taken, rows = smo(v, chosen, K, slots, tol, min(2 * size + 8, limit))
+    cost = taken * (60 + 0.7 * size) + rows * size + 5.0 * len(v.x)
     return taken, cost + move_to(v, chosen, x, K, slots)
 
 
@@ -132,12 +131,12 @@ def _newton_round(
 ) -> tuple[int, float]:
     start_cost, step_cost = _newton_cost(len(free), len(slots)), 0.3 * len(free) ** 2 + 500
     limit = min(limit, 1 + int(min(8 * start_cost, _LONGEST_NEWTON_PATH) / step_cost))
-    x, taken = newton(v, free, gather(v, free, K, slots, len(free), 1), limit)
+    x, taken = newton(v, free, _upper_triangle(v, free, K, slots), limit)
     move_to(v, free, x, K, slots)
     return taken, start_cost + taken * step_cost
 
 
-@internal
+@lean
 def _list_missing(v: Variables, chosen: Indices, slots: Indices, out: Indices) -> int:
     count = 0
     for i in chosen:
@@ -150,19 +149,14 @@ def _list_missing(v: Variables, chosen: Indices, slots: Indices, out: Indices) -
 
 
 @internal
-def gather(
-    v: Variables, chosen: Indices, K: Floats, slots: Indices, width: int, upper: int
-) -> Floats:
-    """The chosen variables' matrix, padded to `width`; if `upper` is 1, its upper triangle."""
-    Q, columns = np.empty((len(chosen), width)), np.empty(len(chosen), np.uint64)
+def _upper_triangle(v: Variables, chosen: Indices, K: Floats, slots: Indices) -> Floats:
+    Q, columns = np.empty((len(chosen), len(chosen))), np.empty(len(chosen), np.uint64)
     for a, i in enumerate(chosen):
         columns[a] = v.column[i]
     for a in range(len(chosen)):
         slot = slots[columns[a]]
-        for b in range(np.uint64(a * upper), np.uint64(len(chosen))):
+        for b in range(np.uint64(a), np.uint64(len(chosen))):
             Q[a, b] = K[slot, columns[b]]
-        for b in range(len(chosen), width):
-            Q[a, b] = 0
     return Q
 
 

@@ -9,7 +9,7 @@ and on a singular Q it follows flat directions up to a bound.
 import numpy as np
 
 from kernelmethods.base.lapack import cholesky, solve_triangular
-from kernelmethods.base.simd import dot, internal
+from kernelmethods.base.simd import dot, internal, lean
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.svm.variables import GROUPS, Variables, group_of, moved
 
@@ -48,7 +48,7 @@ def newton(v: Variables, free: Indices, Q: Floats, limit: int) -> tuple[Floats, 
     return x, len(constraints) - GROUPS
 
 
-@internal
+@lean
 def _factorise(Q: Floats) -> bool:
     """False for an indefinite Q, which is left to SMO."""
     mean = 0.0
@@ -86,14 +86,14 @@ def _add_constraint(
     _project_out(residual, new)
 
 
-@internal
+@lean
 def _project_out(vector: Floats, unit: Floats) -> None:
     overlap = dot(vector, unit)
     for a in range(len(vector)):
         vector[a] -= overlap * unit[a]
 
 
-@internal
+@lean
 def _longest_step(v: Variables, free: Indices, x: Floats, direction: Floats) -> tuple[float, int]:
     """Against the direction, up to 1; and the variable that stops it sooner, or -1."""
     length, blocking = 1.0, -1

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from kernelmethods.base.errors import ConvergenceError
 from kernelmethods.base.parallel import parallel_map
-from kernelmethods.base.simd import compiled, dot, internal
+from kernelmethods.base.simd import compiled, dot, internal, lean
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.svm.duals import Duals, Pairs
 from kernelmethods.svm.reductions import Machine
@@ -83,7 +83,7 @@ def _sigmoid(decisions: Floats, positives: int, weights: Floats) -> tuple[float,
     return slope / spread, offset - slope * centre / spread
 
 
-@internal
+@lean
 def _logistic_fit(rows: Floats, slope: float, freedom: float) -> tuple[float, float]:
     """Newton's method with halving, on rows of (x, target, share). `freedom` 0 fixes the slope."""
     offset = slope_step = offset_step = 0.0

@@ -14,7 +14,7 @@ import numpy as np
 from kernelmethods.base.memory import budget_entries
 from kernelmethods.base.parallel import parallel_map
 from kernelmethods.base.progress import portion
-from kernelmethods.base.simd import aligned_lines, compiled, internal, padded
+from kernelmethods.base.simd import aligned_lines, compiled, internal, lean, padded
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.gram import Gram
 from kernelmethods.svm.descent import new_memory, steps_taken
@@ -107,7 +107,7 @@ def _keep_within(blocks: _Blocks, first: int, last: int) -> None:
             _copy(band[i - top, edges[c] - top : edges[c + 1] - top], within[i])
 
 
-@internal
+@lean
 def _copy(source: Floats, target: Floats) -> None:
     """Slice assignment takes seconds to compile."""
     for i in range(len(source)):

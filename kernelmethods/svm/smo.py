@@ -4,10 +4,13 @@ Each step moves weight from a variable j to a variable i of the same group. i ha
 gradient of those that can rise; j gains the most with it (Fan, Chen and Lin, 2005).
 """
 
+from typing import Any
+
 import numpy as np
 
 from kernelmethods.base.simd import (
     LANES,
+    aligned_lines,
     fma,
     if_greater,
     inlined,
@@ -28,29 +31,38 @@ _RISE, _FALL = 0, 1
 
 
 @internal
-def smo(v: Variables, chosen: Indices, Q: Floats, tol: float, limit: int) -> tuple[Floats, int]:
-    """New values for the chosen variables, whose padded Gram matrix is Q, and the steps taken."""
+def smo(
+    v: Variables, chosen: Indices, K: Floats, slots: Indices, tol: float, limit: int
+) -> tuple[Floats, int, int]:
+    """New values for the chosen variables, the steps taken, and the rows of K that were read.
+
+    Most of the variables never move, so a row of their matrix is gathered when first needed.
+    """
     size, width = len(chosen), padded(len(chosen))
-    x, gradient, diagonal = np.empty(size), np.zeros(width), np.zeros(width)
-    # Added to a score: 0 where a variable of this group may move that way, -inf elsewhere.
-    masks = np.full((GROUPS, 2, width), -np.inf)
+    x, columns = np.empty(size), np.empty(size, np.uint64)
+    Q, is_gathered = aligned_lines(size, width), np.zeros(size, np.bool_)
+    work = aligned_lines(2 + 2 * GROUPS, width)
+    # A mask is added to a score: 0 where a variable of its group may move that way, else -inf.
+    gradient, diagonal, masks = work[0], work[1], work[2:]
+    work[:2], work[2:] = 0.0, -np.inf
     groups, flat = 1, 1e-150
     for a, i in enumerate(chosen):
-        x[a], gradient[a], diagonal[a] = v.x[i], v.gradient[i], Q[a, a]
+        x[a], gradient[a], columns[a] = v.x[i], v.gradient[i], v.column[i]
+        diagonal[a] = K[slots[columns[a]], columns[a]]
         _set_masks(masks, a, x[a], v, i)
-        groups = max(groups, group_of(v, i) + 1)
-    for a in range(size):
-        flat = max(flat, 1e-18 * abs(diagonal[a]))
+        groups, flat = max(groups, group_of(v, i) + 1), max(flat, 1e-18 * abs(diagonal[a]))
 
     steps = settled_groups = group = a = b = 0
-    step = 0.0
+    step, rows = 0.0, _gather(K, slots, columns, 0, Q, is_gathered)
     while steps < limit and settled_groups < groups:
         group = (group + 1) % groups
         a, least = _update_and_find_riser(gradient, Q, a, b, step, masks, group)
+        rows += _gather(K, slots, columns, a, Q, is_gathered)
         b, greatest = _find_partner(gradient, Q, diagonal, a, least, flat, masks, group)
         if not greatest - least > tol:
-            settled_groups, step = settled_groups + 1, 0.0
+            settled_groups, step, b = settled_groups + 1, 0.0, a
             continue
+        rows += _gather(K, slots, columns, b, Q, is_gathered)
         i, j = chosen[a], chosen[b]
         curvature = max(diagonal[a] + diagonal[b] - 2 * Q[a, b], flat)
         step = min((gradient[b] - least) / curvature, v.upper[i] - x[a], x[b] - v.lower[j])
@@ -59,13 +71,25 @@ def smo(v: Variables, chosen: Indices, Q: Floats, tol: float, limit: int) -> tup
         _set_masks(masks, a, x[a], v, i)
         _set_masks(masks, b, x[b], v, j)
         steps, settled_groups = steps + 1, 0
-    return x, steps
+    return x, steps, rows
+
+
+@inlined
+def _gather(K: Floats, slots: Indices, columns: Any, a: int, Q: Floats, is_gathered: Any) -> int:
+    if is_gathered[a]:
+        return 0
+    source, line, is_gathered[a] = K[slots[columns[a]]], Q[a], True
+    for b in range(len(columns)):
+        line[b] = source[columns[b]]
+    for b in range(len(columns), len(line)):
+        line[b] = 0
+    return 1
 
 
 @inlined
 def _set_masks(masks: Floats, a: int, value: float, v: Variables, i: int) -> None:
-    masks[group_of(v, i), _RISE, a] = 0.0 if value < v.upper[i] else -np.inf
-    masks[group_of(v, i), _FALL, a] = 0.0 if value > v.lower[i] else -np.inf
+    masks[2 * group_of(v, i) + _RISE, a] = 0.0 if value < v.upper[i] else -np.inf
+    masks[2 * group_of(v, i) + _FALL, a] = 0.0 if value > v.lower[i] else -np.inf
 
 
 @inlined
@@ -77,12 +101,11 @@ def _update_and_find_riser(
     for k in range(0, len(gradient), LANES):
         updated = fma(load(Q, (a, k)) - load(Q, (b, k)), step, load(gradient, k))
         store(gradient, k, updated)
-        score = load(masks, (group, _RISE, k)) - updated
+        score = load(masks, (2 * group + _RISE, k)) - updated
         where = if_greater(score, best, k, where)
         best = maximum(score, best)
-    return position_of_largest(best, where + lane_numbers()) * (largest(best) > -np.inf), -largest(
-        best
-    )
+    top = largest(best)
+    return position_of_largest(best, where + lane_numbers()) * (top > -np.inf), -top
 
 
 @inlined
@@ -100,7 +123,7 @@ def _find_partner(
     best, where, greatest = splat(-np.inf), splat(0.0), splat(-np.inf)
     own = diagonal[a]
     for k in range(0, len(gradient), LANES):
-        falling = load(gradient, k) + load(masks, (group, _FALL, k))
+        falling = load(gradient, k) + load(masks, (2 * group + _FALL, k))
         greatest = maximum(falling, greatest)
         curvature = maximum(fma(load(Q, (a, k)), -2.0, load(diagonal, k) + own), flat)
         slope = maximum(falling - least, 0.0)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from kernelmethods.base.simd import inlined, internal
+from kernelmethods.base.simd import inlined, lean
 from kernelmethods.base.types import Floats, Indices, Matrix
 from kernelmethods.pairwise import Quantity, Term
 
@@ -133,7 +133,7 @@ def entries_of(features: Features, row: int, quantity: int) -> tuple[int, int]:
     return start, stop
 
 
-@internal
+@lean
 def sparse_pair(left: Features, row: int, right: Features, column: int, quantity: int) -> float:
     """One quantity for one pair of sparse rows, term by term."""
     i, i_stop = entries_of(left, row, quantity)

@@ -12,6 +12,7 @@ from kernelmethods.base.simd import (
     if_greater,
     inlined,
     internal,
+    lean,
     load,
     padded,
     store,
@@ -76,10 +77,17 @@ def run_tiles(
                     overlaps_to_distances(
                         left, block_rows, block, q, right, panels, first, last, tile
                     )
-            for i in range(len(block_rows)):
-                _execute(program.steps, memory, quantities, i, last - first)
-                result = _line(program.result, quantities, i)
-                _reduce(memory, result, weights, top + i, first, count, out)
+            _finish(program, memory, quantities, top, len(block_rows), first, count, weights, out)
+
+
+@lean
+def _finish(
+    program: Program, memory: Floats, quantities: int, top: int, height: int, first: int,
+    count: int, weights: Weights, out: Floats,
+) -> None:  # fmt: skip
+    for i in range(height):
+        _execute(program.steps, memory, quantities, i, padded(count))
+        _reduce(memory, _line(program.result, quantities, i), weights, top + i, first, count, out)
 
 
 @compiled
@@ -132,7 +140,7 @@ def _reduce(
             store(out, at, fma(load(memory, (line, j)), weight, load(out, at)))
 
 
-@internal
+@lean
 def _execute(steps: Indices, m: Floats, quantities: int, row: int, width: int) -> None:
     lanes = range(0, width, LANES)
     for step in range(len(steps)):

@@ -14,6 +14,7 @@ from kernelmethods.base.simd import (
     inlined,
     internal,
     largest,
+    lean,
     load,
     splat,
     store,
@@ -77,7 +78,7 @@ def _dense_tile(
                     store(out, (i + 3, column), sums_d)
 
 
-@internal
+@lean
 def dense_tile(
     left: Features, rows: Indices, quantity: int, Y: Floats, first: int, last: int, out: Floats
 ) -> None:
@@ -184,7 +185,7 @@ def _rare_overlaps(
             places[entry] = place
 
 
-@internal
+@lean
 def sparse_tile(
     term: int, block: SparseBlock, quantity: int, right: Panels, first: int, last: int, out: Floats
 ) -> None:
@@ -201,7 +202,7 @@ def sparse_tile(
         _rare_overlaps(Term.PRODUCT, block, quantity, right, first, last, out)
 
 
-@internal
+@lean
 def overlaps_to_distances(
     left: Features,
     rows: Indices,

@@ -18,6 +18,7 @@ from kernelmethods.base.simd import (
     LANES,
     absolute,
     compiled,
+    compiled_lean,
     either,
     fma,
     largest,
@@ -251,8 +252,8 @@ class RowCache:
         start, stop = self.filled, self.filled + len(missing)
         if stop > self.capacity:
             return False
-        self.values[start:stop, len(self.slots) :] = 0
         self.gram.fill(self.gram.columns[missing], self.values[start:stop])
+        self.values[start:stop, len(self.slots) :] = 0
         self.slots[missing] = np.arange(start, stop)
         self.filled = stop
         return True
@@ -320,7 +321,7 @@ def weigh_lines(values: Floats, lines: Indices, weights: Floats) -> Floats:
     return out
 
 
-@compiled
+@compiled_lean
 def _add_lines(values: Floats, lines: Indices, weights: Floats, out: Floats) -> None:
     """Four lines a pass, since memory is the limit here."""
     last = len(lines) - 1

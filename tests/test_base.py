@@ -80,12 +80,16 @@ def test_ctrl_c_never_lands_inside_the_compiler(monkeypatch):
 
 def test_compiled_functions_hand_back_numbers_only():
     """Anything else makes numba run Python code in which a Ctrl-C crashes the process."""
+
+    def kinds(annotation):
+        return set().union(*map(kinds, typing.get_args(annotation))) or {annotation}
+
     found = 0
     for module in pkgutil.walk_packages(km.__path__, "kernelmethods."):
         for function in vars(importlib.import_module(module.name)).values():
             if is_jitted(function) and not function.targetoptions.get("no_cpython_wrapper"):
                 returned = function.py_func.__annotations__["return"]
-                assert set(typing.get_args(returned) or [returned]) <= {None, int, float}, function
+                assert kinds(returned) <= {None, int, float}, function
                 found += 1
     assert found > 10
 

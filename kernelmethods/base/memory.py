@@ -1,9 +1,9 @@
 """The one memory budget for kernel values, and the refusal of what cannot fit."""
 
-import collections
 import contextlib
 import contextvars
 import math
+import threading
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -57,22 +57,24 @@ def check_fits_memory(entries: int, what: str, remedy: str) -> None:
 
 
 class _Bin:
-    """Large arrays that are no longer in use."""
+    """Large arrays that are no longer in use. They and those on loan keep to the budget."""
 
     def __init__(self) -> None:
-        self.free: collections.deque[Floats] = collections.deque()
+        self.free: dict[int, Floats] = {}
+        self.entries, self.lock = 0, threading.Lock()
 
     def take(self, size: int) -> Floats:
-        """One that does not suit is dropped, so that the bin never adds to the peak."""
-        with contextlib.suppress(IndexError):
-            while not size <= len(memory := self.free.pop()) <= 2 * size:
-                del memory
-            return self._lend(memory, size)
-        return self._lend(np.empty(size + size // 16), size)
-
-    def _lend(self, memory: Floats, size: int) -> Floats:
+        with self.lock:
+            suitable = (key for key, x in self.free.copy().items() if size <= len(x) <= 2 * size)
+            if (key := next(suitable, None)) is not None:
+                memory = self.free.pop(key)
+            else:
+                while self.free and self.entries + size > budget_entries():
+                    self.entries -= len(self.free.pop(next(iter(self.free.copy()))))
+                memory = np.empty(size + size // 4)  # pages that are never touched cost nothing
+                self.entries += len(memory)
         loan = np.frombuffer(memory.data, count=size)  # its views keep it alive, and not `memory`
-        weakref.finalize(loan, self.free.append, memory)
+        weakref.finalize(loan, self.free.__setitem__, id(memory), memory)
         return loan
 
 

@@ -32,13 +32,13 @@ HAS_MANY_REGISTERS = "+avx512f" in (numba.config.CPU_FEATURES or get_host_cpu_fe
 _njit = functools.partial(numba.njit, error_model="numpy", no_cfunc_wrapper=True)
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+def compiled(function: Callable[..., Any], allocates: bool = True) -> Any:
     """For functions that Python calls. They are cached on disk and release the GIL.
 
     They return only numbers and write arrays into their arguments: to hand back an array or a named
     tuple, numba runs Python code unchecked, and a Ctrl-C that lands there crashes the process.
     """
-    dispatcher = _njit(nogil=True, _nrt=True)(function)
+    dispatcher = _njit(nogil=True, _nrt=allocates)(function)
     with contextlib.suppress(RuntimeError):  # there is no folder to write to
         dispatcher.enable_caching()
     dispatcher.compile = functools.partial(_off_the_main_thread, dispatcher.compile)
@@ -56,12 +56,13 @@ def _off_the_main_thread(compile: Callable[[Any], Any], signature: Any) -> Any:
     return compiling.result()
 
 
-# Only compiled code may call these three.
+# Only compiled code may call `internal`, `lean` and `inlined` functions.
 _inner = functools.partial(_njit, no_cpython_wrapper=True)
 internal = _inner(_nrt=True)
-# These two neither make nor return arrays, so they count no references. Counting is atomic, and
-# can cost more than a short loop.
+# The rest neither make nor receive new arrays, so they count no references. Counting is atomic,
+# and can cost more than a short loop.
 lean, inlined = _inner(_nrt=False), _inner(_nrt=False, forceinline=True)
+compiled_lean = functools.partial(compiled, allocates=False)
 # Plain Python when Python calls it, and compiled when compiled code does.
 either = register_jitable
 

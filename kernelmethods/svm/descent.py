@@ -5,20 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelmethods.base.simd import compiled, either, inlined, internal, lean
+from kernelmethods.base.simd import compiled_lean, either, inlined, internal, lean
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.gram import weigh_lines
 from kernelmethods.svm.newton import newton
 from kernelmethods.svm.smo import smo
 from kernelmethods.svm.variables import Survey, Variables, survey
-from kernelmethods.svm.working_sets import Sizes, free_variables, working_set
+from kernelmethods.svm.working_sets import Sizes, list_free, list_working_set
 
 # Costs are estimates in nanoseconds, never clock readings, so that results repeat exactly.
 PAUSE_AFTER = 2e7  # then Python gets control back, for Ctrl-C, progress and shrinking
 _LONGEST_NEWTON_PATH = 3e8
 _MOST_FREE = 3600  # a larger factorisation would hold up Ctrl-C
 _NEWTON_SHARE = 2  # of what SMO spends
-_ONE_WORKING_SET = 256
+_ONE_WORKING_SET = 512
 
 
 class Stop(enum.IntEnum):
@@ -42,7 +42,7 @@ _VIOLATORS, _PLANNED, _IS_NEWTON, _CREDIT, _SPENT, _STEPS = range(6)
 @either
 def new_memory(size: int, violators: int) -> Memory:
     """`violators` is how many come in at a time, at the least. Each may cost a row."""
-    plan, missing = np.empty(size, np.int64), np.empty(size, np.int64)
+    plan, missing = np.empty(size + 1, np.int64), np.empty(size, np.int64)
     return Memory(np.zeros(size + 1, np.int64), plan, missing, np.array([violators, 0, 0, 0, 0, 0]))
 
 
@@ -63,7 +63,7 @@ def is_finished(state: Survey, tol: float, ceiling: float) -> bool:
     return not (state.gap > max(tol, state.noise) and state.noise <= ceiling)
 
 
-@compiled
+@compiled_lean
 def descend(
     v: Variables, K: Floats, slots: Indices, tol: float, ceiling: float, limit: int, memory: Memory
 ) -> tuple[int, int, int]:
@@ -83,7 +83,7 @@ def descend(
             taken, cost = _newton_round(v, chosen, K, slots, limit - steps)
             counts[_CREDIT] -= int(cost)
         else:
-            inner_tol = max(tol, state.noise, state.gap / 10 * (len(chosen) < len(v.x)))
+            inner_tol = max(tol, state.noise, state.gap / 30 * (len(chosen) < len(v.x)))
             taken, cost = _smo_round(v, chosen, K, slots, inner_tol, limit - steps)
             counts[_CREDIT] += int(_NEWTON_SHARE * cost)
         counts[_PLANNED], steps = 0, steps + max(1, taken)
@@ -97,22 +97,21 @@ def _newton_cost(free: int, columns: int) -> float:
     return free**3 / 70 + 2 * free**2 + 0.3 * free * columns + 3000
 
 
-@internal
+@lean
 def _plan(v: Variables, state: Survey, columns: int, memory: Memory) -> None:
     """Newton gets its turn when SMO has earned it, so it can never add much to the time."""
     counts = memory.counts
     earned = counts[_CREDIT] >= _newton_cost(state.free, columns)
     counts[_IS_NEWTON] = earned and 1 < state.free <= _MOST_FREE and not counts[_IS_NEWTON]
     if counts[_IS_NEWTON]:
-        chosen = free_variables(v)
+        counts[_PLANNED] = list_free(v, memory.plan)
     elif len(v.x) <= _ONE_WORKING_SET:
-        chosen = np.arange(len(v.x))
+        counts[_PLANNED] = len(v.x)
+        for i in range(len(v.x)):
+            memory.plan[i] = i
     else:
-        violators = counts[_VIOLATORS] * min(512, max(128, state.free)) // 128
-        chosen = working_set(v, state, memory.entered, Sizes(violators, 256, 32))
-    counts[_PLANNED] = len(chosen)
-    for a, i in enumerate(chosen):
-        memory.plan[a] = i
+        sizes = Sizes(counts[_VIOLATORS] * min(512, max(128, state.free)) // 128, 384, 32)
+        counts[_PLANNED] = list_working_set(v, state, memory.entered, sizes, memory.plan)
 
 
 @internal

@@ -116,7 +116,7 @@ def one_class(solver: Solver, weights: Floats, nu: float, start: Start | None) -
     solution = solver.solve(problem, _with_total(start, total), scale)
     _check(solver, solution)
     # Just below every row that is not at its bound, so that those on the boundary are inside.
-    level = solution.state.levels[0, :2].min()
+    level = min(solution.state.levels[0][:2])
     return _machine(solution, 1e-12 * abs(level) + 16 * solution.state.noise - level)
 
 
@@ -151,7 +151,7 @@ def _with_total(start: Start | None, total: float) -> Start | None:
 
 
 def _multiplier(state: Survey, group: int) -> float:
-    return float(state.levels[group, 1])
+    return float(state.levels[group][1])
 
 
 def _margin(state: Survey) -> float:

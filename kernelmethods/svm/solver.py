@@ -312,7 +312,7 @@ def _will_need_most_rows(level: _Level, cache: RowCache) -> bool:
     if not is_ripe or level.gram.entry_cost < 2 * _COSTLY_ENTRY:
         return False
     v, levels = level.v, survey(level.v).levels
-    excess = v.gradient - levels[:, 1].repeat(np.diff(v.edges))
+    excess = v.gradient - np.repeat([levels[0][1], levels[1][1]], np.diff(v.edges))
     violates = np.where(excess < 0, v.x < v.upper, v.x > v.lower) & (cache.slots[v.column] < 0)
     return bool(violates.sum() > _MOST_ROWS * (size - cache.filled))
 

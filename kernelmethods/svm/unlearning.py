@@ -32,7 +32,7 @@ class Tableau(NamedTuple):
 
 def tableau_of(v: Variables, K: Floats, slots: Indices) -> Tableau:
     """It has no members if nothing is free or it would not fit the budget."""
-    r, matrix = v.gradient - survey(v).levels[0, 1], K.view()
+    r, matrix = v.gradient - survey(v).levels[0][1], K.view()
     matrix.flags.writeable = False
     free = np.flatnonzero((v.lower < v.x) & (v.x < v.upper))
     idle = np.flatnonzero((v.x == 0) & (v.lower < v.upper))

@@ -7,7 +7,7 @@ import numpy as np
 from kernelmethods.base.simd import (
     LANES,
     Lanes,
-    compiled,
+    compiled_lean,
     either,
     fma,
     if_greater,
@@ -22,6 +22,8 @@ from kernelmethods.base.types import Floats, Indices
 
 GROUPS = 2
 ROUNDING = 4 * np.finfo(np.float64).eps
+Level = tuple[float, float, float]  # a group's least riser, multiplier and greatest faller
+Levels = tuple[Level, Level]
 
 
 class Variables(NamedTuple):
@@ -48,7 +50,7 @@ class Survey(NamedTuple):
     gap: float  # the most by which that fails: LIBSVM's measure of violation
     noise: float  # how much of it float64's rounding could explain; NaN after an overflow
     free: int  # how many variables lie strictly inside their bounds
-    levels: Floats  # for each group: the least riser, the multiplier, the greatest faller
+    levels: Levels
 
 
 @inlined
@@ -71,18 +73,16 @@ def risers_and_fallers(v: Variables, i: int, stop: int) -> tuple[Lanes, Lanes]:
 
 @either
 def survey(v: Variables) -> Survey:
-    levels = np.empty((GROUPS, 3))
-    gap, noise, free = _survey(v, levels)
+    gap, noise, free, levels = _survey(v)
     return Survey(gap, noise, free, levels)
 
 
-@compiled
-def _survey(v: Variables, levels: Floats) -> tuple[float, float, int]:
-    gap = size = free = 0.0
-    for group in range(GROUPS):
-        least, multiplier, greatest, count = _survey_group(v, v.edges[group], v.edges[group + 1])
-        levels[group, 0], levels[group, 1], levels[group, 2] = least, multiplier, greatest
-        gap, size, free = max(gap, greatest - least), max(size, abs(multiplier)), free + count
+@compiled_lean
+def _survey(v: Variables) -> tuple[float, float, int, Levels]:
+    first, free = _survey_group(v, v.edges[0], v.edges[1])
+    second, more = _survey_group(v, v.edges[1], v.edges[2])
+    gap = max(0.0, first[2] - first[0], second[2] - second[0])
+    size = max(0.0, abs(first[1]), abs(second[1]))
     squares, longest = splat(0.0), splat(0.0)
     for i in range(0, len(v.x), LANES):
         length = load_until(v.length, i, len(v.x))
@@ -91,11 +91,11 @@ def _survey(v: Variables, levels: Floats) -> tuple[float, float, int]:
         )
         squares, longest = fma(effect, effect, squares), maximum(length, longest)
     noise = ROUNDING * (np.sqrt(total(squares)) * largest(longest) + size)
-    return gap, noise, int(free)
+    return gap, noise, int(free + more), (first, second)
 
 
 @inlined
-def _survey_group(v: Variables, start: int, stop: int) -> tuple[float, float, float, float]:
+def _survey_group(v: Variables, start: int, stop: int) -> tuple[Level, float]:
     top_riser, top_faller, sums, counts = splat(-np.inf), splat(-np.inf), splat(0.0), splat(0.0)
     for i in range(start, stop, LANES):
         risers, fallers = risers_and_fallers(v, i, stop)
@@ -109,7 +109,7 @@ def _survey_group(v: Variables, start: int, stop: int) -> tuple[float, float, fl
         multiplier = greatest if greatest > -np.inf else 0.0
     else:
         multiplier = (least + greatest) / 2 if greatest > -np.inf else least
-    return least, multiplier, greatest, count
+    return (least, multiplier, greatest), count
 
 
 @inlined
@@ -119,7 +119,7 @@ def moved(x: float, step: float, lower: float, upper: float) -> float:
     return bound if abs(bound - x) <= abs(step) * (1 + 1e-13) and step != 0 else x + step
 
 
-@compiled
+@compiled_lean
 def snap(v: Variables) -> int:
     """Puts a group's free variables on their bounds if only rounding keeps them all off.
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelmethods.base.simd import compiled, internal
+from kernelmethods.base.simd import compiled, compiled_lean, internal, lean
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.svm.descent import Memory, Stop, descend, move_to, restart
 from kernelmethods.svm.unlearning import Tableau, unlearn
@@ -28,7 +28,7 @@ class Run(NamedTuple):
     memory: Memory
 
 
-@compiled
+@compiled_lean
 def bounded_share(x: Floats, lower: Floats, upper: Floats) -> float:
     """Of the variables that are not 0."""
     support = bounded = 0
@@ -38,7 +38,7 @@ def bounded_share(x: Floats, lower: Floats, upper: Floats) -> float:
     return bounded / max(1, support)
 
 
-@compiled
+@compiled_lean
 def widen(run: Run, growths: Floats, coefs: Floats, outputs: Floats, multipliers: Floats) -> int:
     """Multiplies the bounds by each growth in turn, none below 1. Returns how many were solved."""
     v = run.v
@@ -75,10 +75,10 @@ def settle_for_nu(run: Run, nu: float) -> tuple[float, float]:
     move_to(v, np.arange(len(x)), x, run.K, run.slots)
     while True:
         state = survey(v)
-        margin = (state.levels[0, 1] - state.levels[1, 1]) / 2
+        margin = (state.levels[0][1] - state.levels[1][1]) / 2
         tol = run.tol * min(1.0, abs(margin))
         if state.gap <= tol:
-            return (margin if state.noise < tol / 100 else np.nan), state.levels[1, 1] + margin
+            return (margin if state.noise < tol / 100 else np.nan), state.levels[1][1] + margin
         stage = Run(
             v, run.linear, run.K, run.slots, max(tol, state.gap / 100), run.ceiling, run.memory
         )
@@ -107,7 +107,7 @@ def leave_out(run: Run, full: Variables, tableau: Tableau, columns: Indices, val
     return len(columns)
 
 
-@internal
+@lean
 def _settle(run: Run) -> float:
     """The multiplier at the optimum, or NaN if that was not reached cleanly."""
     restart(run.memory)
@@ -115,7 +115,7 @@ def _settle(run: Run) -> float:
     snap(run.v)
     state = survey(run.v)
     clean = stop == Stop.DONE.value and state.noise <= run.tol / 100
-    return state.levels[0, 1] if clean else np.nan
+    return state.levels[0][1] if clean else np.nan
 
 
 @internal

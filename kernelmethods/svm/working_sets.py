@@ -8,17 +8,17 @@ from kernelmethods.base.simd import (
     LANES,
     Lanes,
     compiled,
-    either,
     if_greater,
     inlined,
     internal,
     largest,
+    lean,
     load,
     maximum,
     store,
 )
 from kernelmethods.base.types import Floats, Indices
-from kernelmethods.svm.variables import GROUPS, Survey, Variables, risers_and_fallers
+from kernelmethods.svm.variables import GROUPS, Levels, Survey, Variables, risers_and_fallers
 
 # The worst violators lie close together and mostly cancel each other, so violators are drawn in
 # proportion to their violation instead: the largest of violation / Exp(1). The draws are a fixed
@@ -36,26 +36,27 @@ class Sizes(NamedTuple):
     near: int  # while fewer than this are free, bounded ones that are close to coming loose
 
 
-@internal
-def free_variables(v: Variables) -> Indices:
-    out, count = np.empty(len(v.x) + 1, np.int64), 0
+@lean
+def list_free(v: Variables, out: Indices) -> int:
+    """Like the other lists, it needs a spare place in `out`, and returns its length."""
+    count = 0
     for i in range(len(v.x)):
         out[count] = i
         count += (v.lower[i] < v.x[i]) & (v.x[i] < v.upper[i])
-    return out[:count]
+    return count
 
 
-def unsettled(v: Variables, levels: Floats) -> Indices:
+def unsettled(v: Variables, levels: Levels) -> Indices:
     """All but the variables on a bound that no partner could draw away from it."""
     out = np.empty(len(v.x) + 1, np.int64)
     return out[: _list_unsettled(v, levels, out)]
 
 
 @compiled
-def _list_unsettled(v: Variables, levels: Floats, out: Indices) -> int:
+def _list_unsettled(v: Variables, levels: Levels, out: Indices) -> int:
     count = 0
     for group in range(GROUPS):
-        least, greatest = levels[group, 0], levels[group, 2]
+        least, _, greatest = levels[group]
         for i in range(v.edges[group], v.edges[group + 1]):
             out[count] = i
             rises = (v.x[i] < v.upper[i]) & (v.gradient[i] <= greatest)
@@ -63,15 +64,14 @@ def _list_unsettled(v: Variables, levels: Floats, out: Indices) -> int:
     return count
 
 
-@either
 def working_set(v: Variables, state: Survey, entered: Indices, sizes: Sizes) -> Indices:
     """`entered` holds the turn on which each variable last came in, and last the turn itself."""
     out = np.empty(len(v.x) + 1, np.int64)
-    return out[: _list_working_set(v, state, entered, sizes, out)]
+    return out[: list_working_set(v, state, entered, sizes, out)]
 
 
 @compiled
-def _list_working_set(
+def list_working_set(
     v: Variables, state: Survey, entered: Indices, sizes: Sizes, out: Indices
 ) -> int:
     turn = entered[-1] = entered[-1] + 1
@@ -80,12 +80,12 @@ def _list_working_set(
     members = np.full(scores.shape, -1)
     chosen = np.zeros(len(v.x) + 1, np.bool_)  # the last takes the heaps' empty places, -1
     for group in range(GROUPS):
-        if state.levels[group, 2] > state.levels[group, 0]:
+        if state.levels[group][2] > state.levels[group][0]:
             _rank_group(v, group, state, turn, sizes, scores, members, chosen)
     for i in members.ravel():
         chosen[i] = True
         entered[i] = turn
-    for i in free_variables(v):
+    for i in out[: list_free(v, out)]:
         if not chosen[i] and entered[i] + 1 > scores[_KEPT, 0]:
             _replace_least(scores, members, _KEPT, sizes.kept, entered[i] + 1.0, i)
     for i in members[_KEPT]:
@@ -109,11 +109,7 @@ def _rank_group(
     chosen: Indices,
 ) -> None:
     """Fills the heaps, and chooses the worst pair outright, which ensures convergence."""
-    least, multiplier, greatest = (
-        state.levels[group, 0],
-        state.levels[group, 1],
-        state.levels[group, 2],
-    )
+    least, multiplier, greatest = state.levels[group]
     side = sizes.violators // (4 if v.edges[1] < len(v.x) else 2)
     near, stop, margin = sizes.near - state.free, v.edges[group + 1], (greatest - least) / 100
     spill, worst_riser, worst_faller = np.empty(LANES), v.edges[group], v.edges[group]

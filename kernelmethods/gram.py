@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from kernelmethods import tiles
+from kernelmethods.base.deferred import in_float64
 from kernelmethods.base.memory import aligned_empty, budget_entries, memory_budget
 from kernelmethods.base.parallel import parallel_map, stop_if_asked
 from kernelmethods.base.simd import (
@@ -156,8 +157,7 @@ def _call_on_rows(kernel: Any, X: Data, lock: Any, rows: Indices, columns: Indic
 
 def call_kernel(function: Callable[[Any, Any], Any], X: Data, Y: Data) -> Floats:
     """A user's function, with its answer checked."""
-    with tiles.float64():
-        matrix = function(X, Y)
+    matrix = in_float64(function, X, Y)
     matrix = np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, np.float64)
     if matrix.shape != (shape := (row_count(X), row_count(Y))):
         raise ValueError(

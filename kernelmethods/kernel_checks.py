@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 from scipy import sparse
 
-from kernelmethods import tiles
 from kernelmethods.base.types import Data, Floats
 from kernelmethods.base.validation import as_matrix
 from kernelmethods.kernels import Kernel
@@ -46,7 +45,7 @@ def check_kernel(kernel: Kernel, X: Data = None, *, positive_semidefinite: bool 
     if "<locals>" not in type(kernel).__qualname__:
         require("it must survive pickle", pickle.loads(pickle.dumps(kernel)) == kernel)
 
-    with tiles.float64():
+    with jax.enable_x64(True):
         try:
             jitted = jax.jit(lambda k, X: (k(X), k.diag(X)))(kernel, rows)
         except jax.errors.JAXTypeError as error:

@@ -10,6 +10,7 @@ os.environ["MPLBACKEND"] = "agg"
 jax.config.update("jax_numpy_dtype_promotion", "strict")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
+SEEDS = int(os.environ.get("KERNELMETHODS_SEEDS", 120))  # for the property tests
 PUBLISHED = Path(
     os.environ.get("KERNELMETHODS_DATA", Path(__file__).parents[2] / "shared/data/published")
 )

@@ -134,8 +134,12 @@ def test_work_on_a_cpu_does_not_wait_for_jax():
         import sys, numpy as np, kernelmethods as km
         X, kernel = np.random.default_rng(0).normal(size=(40, 2)), km.Matern(0.5) + 2 * km.Linear()
         km.tune(X, X[:, 0] > 0), km.SVR(kernel).fit(X, X[:, 0]).predict(X), km.KDE().fit(X).pdf(X)
-        km.smoothed_bootstrap(X[:, 0], np.mean, 99)
+        km.smoothed_bootstrap(X[:, 0], np.mean, 99).confidence_interval()
         assert "jax" not in sys.modules or km.gram.tiles._has_plugins()
+        def late(A, B):
+            import jax.numpy as jnp
+            return jnp.asarray(A) @ jnp.asarray(B).T
+        assert abs(km.gram.call_kernel(late, X, X) - X @ X.T).max() < 1e-14
         import jax
         assert jax.grad(lambda k: k(X).sum())(kernel).k1.gamma < 0
     """

@@ -137,7 +137,6 @@ def test_a_cluster_gets_the_data_once_and_outlives_a_worker(monkeypatch):
                 if count == 3 and victims:
                     os.kill(victims.pop(), signal.SIGKILL)
                 yield result
-            args[0]._on_cluster.result()  # so that later batches meet a finished future
 
         def counted(task, _):
             sent.append(1)
@@ -147,5 +146,11 @@ def test_a_cluster_gets_the_data_once_and_outlives_a_worker(monkeypatch):
         monkeypatch.setattr(jobs.Task, "__reduce_ex__", counted, raising=False)
         with joblib.parallel_config(backend="dask"):
             assert_same(search(), expected)
+            times_sent = len(sent)
+            client.wait_for_workers(2)
+            cluster.scale(1)
+            while len(client.nthreads()) > 1:
+                time.sleep(0.05)
+            assert_same(search(), expected)
     assert not victims
-    assert 1 <= len(sent) <= 4  # a message is pickled more than once on its way; there are 24 jobs
+    assert 1 <= times_sent <= 4  # a message is pickled more than once on its way; there are 24 jobs

@@ -172,3 +172,36 @@ def test_the_accelerator_path_compiles_a_few_times(compilations, accelerator, rn
     with compilations() as found, memory_budget(32):
         run_of_fits(km.RationalQuadratic, rng, range(1, 9))
     assert 1 <= found.count("xla") <= 9
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_costly_matrices_are_mirrored_and_completed_exactly(layout, rng):
+    X = rng.normal(size=(531, 150)) * (rng.random((531, 150)) < 0.6)
+    K, kernel = np.exp(-0.01 * cdist(X, X, "sqeuclidean")), km.RBF(0.01)
+    assert_allclose(kernel(layout(X)), K, rtol=1e-12)
+    cache = RowCache(gram_of(kernel, layout(X)), K.size)
+    cache.load(rng.permutation(len(K))[:70])
+    cache.load_the_rest()
+    assert_allclose(cache.values[cache.slots, : len(K)], K, rtol=1e-12)
+
+
+def test_skew_is_found_anywhere_in_a_users_matrix(rng):
+    for row, column in [(0, 599), (598, 599), *rng.permutation(600)[:40].reshape(-1, 2)]:
+        K = np.eye(600)
+        K[row, column] = 0.1
+        with pytest.raises(ValueError, match="symmetric"):
+            gram_of("precomputed", K)
+
+
+def test_rows_go_to_the_accelerator_once(accelerator, monkeypatch, rng):
+    sent, pad = [], device._padded_parts
+    monkeypatch.setattr(device, "_padded_parts", lambda rows: sent.append(1) or pad(rows))
+    X = rng.normal(size=(2500, 3))
+    with memory_budget(32):
+        model = km.SVR().fit(X, X[:, 0])
+        assert len(sent) == 1
+        for shift in 0, 1, 2:
+            X += shift  # the same array, with other values
+            K = np.exp(-model.kernel_.gamma * cdist(X, model.support_vectors_, "sqeuclidean"))
+            assert_allclose(model.predict(X), K @ model.dual_coef_[0] + model.intercept_, atol=1e-9)
+    assert len(sent) == 5  # and the support vectors, and each batch of queries

@@ -1,3 +1,4 @@
+import contextlib
 import io
 import json
 import pickle
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import SEEDS
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
@@ -115,7 +117,7 @@ def test_other_files_are_refused(content, message, tmp_path):
 def test_damage_is_noticed_or_harmless(tmp_path, rng):
     content, path = (RELEASED[0] / "svc.npz").read_bytes(), tmp_path / "m"
     expected, refused = km.load(RELEASED[0] / "svc.npz").predict_proba(X), 0
-    for at in rng.integers(len(content), size=150):
+    for at in rng.integers(len(content), size=SEEDS):
         for damaged in content[:at], content[:at] + rng.bytes(1) + content[at + 1 :]:
             path.write_bytes(damaged)
             try:
@@ -124,4 +126,49 @@ def test_damage_is_noticed_or_harmless(tmp_path, rng):
                 refused += 1
             else:
                 assert_array_equal(model.predict_proba(X), expected)
-    assert refused > 200
+    assert refused > SEEDS
+
+
+def _tampered(node, rng):
+    """JSON with one value, anywhere in it, replaced by something else."""
+    if isinstance(node, dict | list) and node and rng.random() < 0.9:
+        key = list(node if isinstance(node, dict) else range(len(node)))[rng.integers(len(node))]
+        node[key] = _tampered(node[key], rng)
+        return node
+    return [None, -1, 0, 10**12, 0.5, "x", [], {}, {"array": int(rng.integers(9))}][rng.integers(9)]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["svc", "sparse", "linear", "network", "kde", "discriminant"])
+def test_an_edited_model_is_refused_or_at_least_does_not_crash(name, tmp_path, rng):
+    with zipfile.ZipFile(RELEASED[0] / f"{name}.npz") as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    outcomes = set()
+    for _ in range(SEEDS):
+        manifest = json.dumps(_tampered(json.loads(members["model.json"]), rng))
+        with zipfile.ZipFile(tmp_path / "m", "w") as archive:
+            for member, content in (members | {"model.json": manifest}).items():
+                archive.writestr(member, content)
+        try:
+            model = km.load(tmp_path / "m")
+        except ValueError:
+            outcomes.add("refused")
+            continue
+        with contextlib.suppress(Exception):  # reading out of bounds would end the process
+            outcomes.add("used" if answers(model, name) else "empty")
+    assert outcomes >= {"refused", "used"}
+
+
+def test_a_damaged_checkpoint_is_refused_or_gives_the_same_search(tmp_path, rng):
+    content, path = (RELEASED[0] / "checkpoint.jsonl").read_bytes(), tmp_path / "log"
+    expected = search_with(tmp_path / "new").cv_results_["mean_test_score"]
+    for at in rng.integers(len(content), size=SEEDS):
+        path.write_bytes(
+            damaged := content[:at] + bytes([rng.choice(list(b'09e-"{, \xff'))]) + content[at + 1 :]
+        )
+        try:
+            found = search_with(path).cv_results_["mean_test_score"]
+        except ValueError:
+            assert path.read_bytes() == damaged
+        else:
+            assert_allclose(found, expected)

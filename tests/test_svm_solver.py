@@ -4,16 +4,19 @@ import re
 
 import numpy as np
 import pytest
+from conftest import SEEDS
 from libsvm import svm as libsvm_core
 from libsvm import svmutil
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_iris
 from sklearn.exceptions import ConvergenceWarning
 from svm_checks import column, violation
 
 import kernelmethods as km
 from kernelmethods.base.errors import ConvergenceError
+from kernelmethods.svm import small_pairs
 
 TYPES = [km.SVC, km.NuSVC, km.OneClassSVM, km.SVR, km.NuSVR]  # in LIBSVM's order
 KERNELS = ["linear", "poly", "rbf", "sigmoid"]
@@ -49,7 +52,7 @@ def test_agrees_with_libsvm(kind, kernel, rng):
     assert model.gap_ <= 1e-9
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(SEEDS))
 def test_random_problems_meet_the_optimality_conditions(seed):
     rng = np.random.default_rng(seed)
     kind, rows = TYPES[seed % 5], int(np.exp(rng.uniform(np.log(4), np.log(700))))
@@ -165,3 +168,57 @@ def test_only_a_users_limit_gives_an_unconverged_model(rng):
 def test_nu_below_the_overlap_is_refused():
     with pytest.raises(ConvergenceError, match=r"nu=0\.1 is too small"):
         km.NuSVC("linear", nu=0.1).fit(column(*range(20)), np.arange(20) % 2)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 4))
+def test_small_pairs_in_bulk_equal_the_solver_proper(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    kind = km.SVC(C=10 ** rng.uniform(-2, 3)) if seed % 2 else km.NuSVC(nu=rng.uniform(0.2, 0.4))
+    sizes = rng.integers(*((1, 60) if seed % 2 else (20, 40)), rng.integers(2, 9))
+    y = rng.permutation(np.arange(len(sizes)).repeat(sizes))
+    X, weights = rng.normal(size=(len(y), 3)) + y[:, None] % 3, rng.uniform(0.5, 2, len(y))
+    model = kind.set_params(tol=1e-9, probability=seed % 3 == 0, decision_function_shape="ovo")
+    monkeypatch.setattr(small_pairs, "_LARGEST_CLASS", rng.choice([35, 300]))
+    monkeypatch.setattr(small_pairs, "_BAND_ENTRIES", rng.choice([1, 5000, 10**6]))
+    bulk = clone(model).fit(X, y, weights)
+    monkeypatch.setattr(small_pairs, "_LARGEST_CLASS", 0)
+    expected = model.fit(X, y, weights).decision_function(X)
+    assert_allclose(bulk.decision_function(X), expected, rtol=1e-4, atol=1e-4)
+    assert_allclose(bulk.dual_objective_, model.dual_objective_, rtol=1e-6)
+    assert bulk.gap_.max() <= 1e-9
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 4))
+def test_rotations_shifts_and_idle_columns_do_not_matter(seed):
+    rng = np.random.default_rng(seed)
+    kind, features = TYPES[seed % 5], rng.choice([3, 20, 260])
+    X, y = problem(kind, rng, rng.integers(10, 900), features)
+    rotation = np.linalg.qr(rng.normal(size=(features, features)))[0]
+    moved = np.column_stack([X @ rotation + 10 ** rng.uniform(0, 5), np.full(len(X), 7)])
+    model, order = kind(gamma=1 / features, tol=1e-8), rng.permutation(len(X))
+    expected = values(model.fit(X, y), X)
+    assert violation(model, X, y) <= 2e-8
+    found = values(model.fit(moved[order], y[order]), moved)
+    assert_allclose(found, expected, atol=1e-5 * max(1, abs(expected).max()))
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
+def test_degenerate_data_gives_an_optimum_or_a_named_refusal(seed):
+    rng = np.random.default_rng(seed)
+    kind, rows = TYPES[seed % 5], 2 * int(np.exp(rng.uniform(0, 6)))
+    X, y = problem(kind, rng, rows, 3)
+    X = [
+        0 * X, X[rng.integers(2, size=rows)], X[:, :1] * [1, 2, 3], X * [1e-9, 1, 1e5],
+        np.sign(X), X * 1e-30, np.vstack([X[1:], 1e6 * X[:1]]),
+    ][rng.integers(7)]  # fmt: skip
+    model = kind(rng.choice(["linear", "rbf", "poly", "laplacian"]))
+    model.set_params(**{"C": 10 ** rng.uniform(-6, 4)} if hasattr(model, "C") else {})
+    try:
+        model.fit(X, y)
+    except ConvergenceError as error:
+        refusal = str(error)
+    else:
+        assert model.gap_ <= 1e-3
+        assert np.isfinite(values(model, X)).all()
+        return
+    assert "cale the features" in refusal

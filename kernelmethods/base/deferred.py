@@ -8,7 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 from wrapt import register_post_import_hook
 
-__all__ = ["is_traced", "is_tracer", "jax", "jax_is_loaded", "jit", "jnp", "when_jax_loads"]
+__all__ = [
+    "in_float64",
+    "is_traced",
+    "is_tracer",
+    "jax",
+    "jax_is_loaded",
+    "jit",
+    "jnp",
+    "when_jax_loads",
+]
 
 
 class _Module:
@@ -45,6 +54,16 @@ def jit(*static: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
         return functools.wraps(function)(lambda *args: jitted()(*args))
 
     return decorate
+
+
+def in_float64(function: Callable[..., Any], *args: Any) -> Any:
+    """Calls a user's function so that any JAX in it keeps float64. No global flag is switched."""
+    if not jax_is_loaded():
+        result = function(*args)
+        if not jax_is_loaded():  # unless the function itself imported it
+            return result
+    with jax.enable_x64(True):
+        return function(*args)
 
 
 def is_tracer(value: Any) -> bool:

@@ -16,6 +16,7 @@ from kernelmethods.base.validation import check_number
 
 MEGABYTE = 2**20
 _CACHE_LINE = 64
+_SURELY_FITS = 2**24  # entries
 _WORTH_RECYCLING = 2**19  # entries
 _bin: contextvars.ContextVar["_Bin | None"] = contextvars.ContextVar("bin", default=None)
 _budget = contextvars.ContextVar("memory_budget", default=2048 * MEGABYTE)
@@ -49,7 +50,7 @@ def _usable_memory() -> int:
 
 def check_fits_memory(entries: int, what: str, remedy: str) -> None:
     """Refuse an array of float64 values that this process cannot hold."""
-    if entries > budget_entries() and 8 * entries > (memory := _usable_memory()):
+    if entries > _SURELY_FITS and 8 * entries > (memory := _usable_memory()):
         raise MemoryError(
             f"{what} takes {8 * entries / 1e9:,.1f} GB, and this process can have "
             f"{memory / 1e9:,.1f} GB. {remedy}"

@@ -290,13 +290,18 @@ def position_of_largest(values: Lanes, positions: Lanes) -> int:
 # Adding this rounds to a whole number and leaves it, biased as an exponent, in the low bits.
 _ROUNDER = 1.5 * 2.0**52 + 1023
 _LOG2_HIGH, _LOG2_LOW = 0.6931471803691238, 1.9082149292705877e-10
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, 0, -1))
+# (e^r - 1) / r to 2e-17, interpolated at Chebyshev's nodes for |r| ≤ 0.347; highest power first.
+_EXP_SERIES = (
+    2.5105312729622103e-08, 2.7626495546432196e-07, 2.755725517000089e-06, 2.4801504014426906e-05,
+    0.0001984126987500228, 0.0013888888932751, 0.008333333333326084, 0.04166666666657239,
+    0.1666666666666667, 0.5000000000000006, 1.0,
+)  # fmt: skip
 _ATANH_SERIES = tuple(2 / power for power in range(21, 0, -2))
 
 
 @inlined
-def _exp_parts(x: Lanes) -> tuple[Lanes, Lanes]:
-    """(2^k, e^r - 1), where x = k log 2 + r and |r| ≤ log 2 / 2. 2^k ends in 0 and inf."""
+def _exp_parts(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """(2^k, r, (e^r - 1) / r), where x = k log 2 + r and |r| ≤ log 2 / 2. 2^k ends in 0 and inf."""
     x = minimum(710.0, maximum(-709.0, x))
     rounded = fma(x, 1 / math.log(2), _ROUNDER)
     k = rounded - _ROUNDER
@@ -304,19 +309,19 @@ def _exp_parts(x: Lanes) -> tuple[Lanes, Lanes]:
     series = splat(_EXP_SERIES[0])
     for power in range(1, len(_EXP_SERIES)):
         series = fma(series, r, _EXP_SERIES[power])
-    return _low_bits_to_exponent(rounded), series * r
+    return _low_bits_to_exponent(rounded), r, series
 
 
 @inlined
 def exp(x: Lanes) -> Lanes:
-    scale, rest = _exp_parts(x)
-    return scale * (rest + 1.0)
+    scale, r, series = _exp_parts(x)
+    return scale * fma(series, r, 1.0)
 
 
 @inlined
 def tanh(x: Lanes) -> Lanes:
-    scale, rest = _exp_parts(absolute(x) * -2.0)
-    expm1 = fma(scale, rest, scale - 1.0)
+    scale, r, series = _exp_parts(absolute(x) * -2.0)
+    expm1 = fma(scale, series * r, scale - 1.0)
     return copysign(expm1 / (expm1 + 2.0), x)
 
 

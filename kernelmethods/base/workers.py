@@ -1,5 +1,6 @@
 """Jobs on one body of data, run on this package's threads, joblib's processes or a Dask cluster."""
 
+import functools
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -53,23 +54,32 @@ class Workers:
     def _elsewhere(
         self, function: Any, jobs: Sequence[Any], n_jobs: Any, client: Any
     ) -> Iterator[Any]:
-        if client is not None and self._on_cluster is None:
+        budget = 8 * budget_entries() / MEGABYTE
+        calls = [(function, job, number, budget) for number, job in enumerate(jobs)]
+        if client is not None:
+            return self._on_dask(client, calls)
+        parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+        return iter(parallel(joblib.delayed(_run_elsewhere)(self.data, *call) for call in calls))
+
+    def _on_dask(self, client: Any, calls: list[Any]) -> Iterator[Any]:
+        """Not through joblib, which runs the calls here whenever just one worker is alive."""
+        from distributed import as_completed
+
+        if self._on_cluster is None:
             # As a task's result, the data is sent once and outlives any worker that holds it.
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 self._on_cluster = client.submit(_itself, self.data, pure=False)
-        # Given a bare future, joblib may scatter the future itself, and not its value.
-        held = (self.data if client is None else self._on_cluster,)
-        call, budget = joblib.delayed(_run_elsewhere), 8 * budget_entries() / MEGABYTE
-        parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
-        yield from parallel(call(function, held, job, at, budget) for at, job in enumerate(jobs))
+        submit = functools.partial(client.submit, _run_elsewhere, self._on_cluster, pure=False)
+        for future in as_completed([submit(*call) for call in calls], loop=client.loop):
+            yield future.result()
 
 
 def _run_elsewhere(
-    function: Any, held: tuple[Any], job: Any, number: int, budget: float
+    data: Any, function: Any, job: Any, number: int, budget: float
 ) -> tuple[int, Any]:
     with memory_budget(budget), joblib.parallel_config(backend="sequential"):
-        return number, function(*held, job)
+        return number, function(data, job)
 
 
 def _itself(data: Any) -> Any:

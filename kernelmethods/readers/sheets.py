@@ -47,17 +47,21 @@ class Sheet:
     def _rows(self, sep: str) -> Iterator[tuple[int, list[str]]]:
         if len(sep) != 1:
             raise ValueError(f"sep must be one character, such as ';' or ' '; got sep={sep!r}.")
-        lines = (line.strip(" \n") if sep == " " else line for line in io.StringIO(self.text))
+        found = (match[0] for match in re.finditer(r".*\n|.+", self.text))
+        lines = (line.strip(" \n") if sep == " " else line for line in found)
         try:
             yield from enumerate(csv.reader(lines, delimiter=sep, skipinitialspace=True), 1)
         except csv.Error as error:
             raise ValueError(f"{self.path} is not a table: {error}. Check its quotes.") from None
 
     def _head(self, sep: str) -> dict[int, list[str]]:
-        return _first_rows(self._rows(sep))
+        is_wide = len(self.text) > 2**20 and self.text.count("\n", 0, 2**20) < _HEAD_ROWS
+        return _first_rows(self._rows(sep), _HEAD_ROWS // 4 if is_wide else _HEAD_ROWS)
 
     def _evenness(self, sep: str) -> tuple[float, int]:
         """A separator splits the rows evenly. If several do, a comma or space is in the cells."""
+        if sep not in self.text:
+            return 0, -_SEPARATORS.index(sep)
         try:
             widths = [len(row) for row in self._head(sep).values()] or [1]
         except ValueError:
@@ -117,9 +121,9 @@ def _worksheet(path: Any, sheet: Any) -> pd.DataFrame:
     raise ValueError(f"{path} has data in the sheets {used}. Choose one with sheet.")
 
 
-def _first_rows(rows: Any) -> dict[int, list[str]]:
+def _first_rows(rows: Any, count: int = _HEAD_ROWS) -> dict[int, list[str]]:
     stripped = ((line, [cell.strip() for cell in row]) for line, row in rows)
-    return dict(itertools.islice(((line, row) for line, row in stripped if any(row)), _HEAD_ROWS))
+    return dict(itertools.islice(((line, row) for line, row in stripped if any(row)), count))
 
 
 def looks_numeric(cell: str) -> bool:

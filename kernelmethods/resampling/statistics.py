@@ -7,8 +7,7 @@ from typing import Any
 import joblib
 import numpy as np
 
-from kernelmethods import tiles
-from kernelmethods.base.deferred import jax, jax_is_loaded
+from kernelmethods.base.deferred import in_float64, jax, jax_is_loaded
 from kernelmethods.base.parallel import stop_if_asked
 from kernelmethods.base.types import Floats
 from kernelmethods.base.validation import check_choice
@@ -79,8 +78,8 @@ class Statistic:
         self.kind = "named" if self.is_ours else _kind(function, layout, vectorized)
         data = [table.numbers.copy() for table in layout.tables]
         try:
-            with np.errstate(all="ignore"), tiles.float64():
-                self.estimate = self._first_look(data, vectorized)
+            with np.errstate(all="ignore"):
+                self.estimate = in_float64(self._first_look, data, vectorized)
         except Exception as error:
             raise ValueError(
                 f"The statistic failed on the data itself, with {type(error).__name__}: {error}"
@@ -133,7 +132,8 @@ class Statistic:
         step = self.batch or count
         with np.errstate(all="ignore"):
             parts = [
-                self._values([t[at : at + step] for t in tables]) for at in range(0, count, step)
+                in_float64(self._values, [t[at : at + step] for t in tables])
+                for at in range(0, count, step)
             ]
         values = parts[0] if len(parts) == 1 else np.concatenate(parts)
         if values.shape != (count, *self.estimate.shape):
@@ -146,14 +146,13 @@ class Statistic:
     def _values(self, tables: list[Floats]) -> Floats:
         if self.is_ours:
             return self._named(tables)
-        with tiles.float64():
-            if self.kind == "python":
-                return np.array([self._one(each) for each in zip(*tables, strict=True)], np.float64)
-            if self.kind == "axis":
-                values = np.asarray(self._with_axis(tables), np.float64)
-                return np.moveaxis(values, -1, 0) if self.batch_is_last else values
-            traced = self._traced = self._traced or _vmapped(self.function)
-            return np.asarray(traced(*self.layout.arrays(tables)), np.float64)
+        if self.kind == "python":
+            return np.array([self._one(each) for each in zip(*tables, strict=True)], np.float64)
+        if self.kind == "axis":
+            values = np.asarray(self._with_axis(tables), np.float64)
+            return np.moveaxis(values, -1, 0) if self.batch_is_last else values
+        traced = self._traced = self._traced or _vmapped(self.function)
+        return np.asarray(traced(*self.layout.arrays(tables)), np.float64)
 
     def _one(self, tables: Any) -> Any:
         stop_if_asked()

@@ -6,6 +6,7 @@ Version 1 is UTF-8 JSON, an object a line: a header, then evaluations. docs/sele
 import json
 import os
 import threading
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,8 @@ class Checkpoint:
     def _read(self, line: bytes, number: int) -> None:
         try:
             entry = json.loads(line)
+            if entry.pop("crc32") != zlib.crc32(_line(entry)):
+                raise ValueError
             failure = None if entry["failure"] is None else ValueError(entry["failure"])
             scores = np.array(entry["fold_scores"], float).reshape(len(entry["fold_scores"]))
             found = Evaluation(
@@ -83,7 +86,7 @@ class Checkpoint:
             "failure": None if failure is None else str(failure),
         }
         with self._lock, self.path.open("ab") as file:
-            file.write(_line(entry))
+            file.write(_line(entry | {"crc32": zlib.crc32(_line(entry))}))
 
 
 def _line(entry: dict[str, Any]) -> bytes:

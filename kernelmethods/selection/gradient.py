@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from kernelmethods import tiles
 from kernelmethods.base.deferred import jax, jit, jnp
 from kernelmethods.base.errors import BudgetError
 from kernelmethods.base.memory import budget_entries
@@ -109,7 +108,7 @@ class GradientSearch(Search):
         )
         optimiser, losses = optax.adam(self.learning_rate, b1=0.7, b2=0.9, eps=1e-12), list[float]()
         start = kernel, float(np.mean(network.alpha_))
-        with tiles.float64(), jax.numpy_dtype_promotion("standard"):
+        with jax.enable_x64(True), jax.numpy_dtype_promotion("standard"):
             best = logs = jax.tree.map(lambda leaf: jnp.zeros(np.shape(leaf)), start)
             state, update = optimiser.init(logs), jax.jit(optimiser.update)
             while len(losses) < self.steps and not _has_settled(losses):

@@ -14,12 +14,7 @@ from kernelmethods.tiles.features import Embedding, Features, typical_row
 from kernelmethods.tiles.program import program_of
 from kernelmethods.tiles.xla import XlaEngine
 
-__all__ = ["Columns", "Embedding", "Engine", "Features", "float64", "prepare", "typical_row"]
-
-
-def float64() -> Any:
-    """A scope for one thread in which JAX keeps float64. Its global flag is never switched."""
-    return jax.enable_x64(True)
+__all__ = ["Columns", "Embedding", "Engine", "Features", "prepare", "typical_row"]
 
 
 def prepare(kernel: Any, reference: Matrix) -> tuple[Engine, Embedding]:

@@ -146,17 +146,17 @@ def _execute(steps: Indices, m: Floats, quantities: int, row: int, width: int) -
     for step in range(len(steps)):
         op, to = steps[step, 0], _line(steps[step, 1], quantities, row)
         a, b = _line(steps[step, 2], quantities, row), _line(steps[step, 3], quantities, row)
+        c = _line(steps[step, 4], quantities, row)
         if op == Op.MUL:
             for j in lanes:
                 store(m, (to, j), load(m, (a, j)) * load(m, (b, j)))
-        elif op == Op.ADD:
+        elif op == Op.FMA:
             for j in lanes:
-                store(m, (to, j), load(m, (a, j)) + load(m, (b, j)))
+                store(m, (to, j), fma(load(m, (a, j)), load(m, (b, j)), load(m, (c, j))))
         elif op == Op.EXP:
             for j in lanes:
-                store(m, (to, j), simd.exp(load(m, (a, j))))
+                store(m, (to, j), simd.exp(load(m, (a, j)) * load(m, (b, j))))
         elif op < Op.LOG:
-            c = _line(steps[step, 4], quantities, row)
             for j in lanes:
                 store(m, (to, j), _on_lanes(op, load(m, (a, j)), load(m, (b, j)), load(m, (c, j))))
         else:
@@ -166,6 +166,8 @@ def _execute(steps: Indices, m: Floats, quantities: int, row: int, width: int) -
 
 @inlined
 def _on_lanes(op: int, a: simd.Lanes, b: simd.Lanes, c: simd.Lanes) -> simd.Lanes:
+    if op == Op.ADD:
+        return a + b
     if op == Op.SUB:
         return a - b
     if op == Op.DIV:

@@ -25,7 +25,8 @@ class Op(enum.IntEnum):
     MIN = enum.auto()
     ABS = enum.auto()
     SQRT = enum.auto()
-    EXP = enum.auto()
+    EXP = enum.auto()  # of a product
+    FMA = enum.auto()
     TANH = enum.auto()
     LOG1P = enum.auto()
     GT = enum.auto()  # truth values are 0 and 1
@@ -117,11 +118,14 @@ class _Writer:
         self.varying = set(range(quantities))
         self.setup: list[tuple[int, ...]] = []
         self.steps: list[tuple[int, ...]] = []
+        self.factors: dict[int, tuple[int, ...]] = {}  # of each product, to save it a pass
 
     def program(self, result: int) -> Program:
-        setup, steps = (
-            np.array(part, np.int64).reshape(-1, 5) for part in (self.setup, self.steps)
-        )
+        needed = {result}
+        for _, target, *operands in reversed(self.steps):
+            needed.update(operands if target in needed else ())
+        parts = self.setup, [step for step in self.steps if step[1] in needed]
+        setup, steps = (np.array(part, np.int64).reshape(-1, 5) for part in parts)
         return Program(setup, steps, np.array(self.initial), result)
 
     def register_of(self, value: Any) -> int:
@@ -154,6 +158,12 @@ class _Writer:
         return [register(atom) for atom in jaxpr.outvars]
 
     def primitive(self, name: str, params: dict[str, Any], *operands: Any) -> int:
+        if name == "exp":
+            return self.emit(
+                Op.EXP, *self.factors.get(operands[0], (operands[0], self.constant(1.0)))
+            )
+        if name == "add" and operands[0] in self.factors:
+            return self.emit(Op.FMA, *self.factors[operands[0]], operands[1])
         if name.upper() in Op.__members__ and len(operands) <= 3:
             return self.emit(Op[name.upper()], *operands)
         operation: Any = name, *operands
@@ -194,4 +204,6 @@ class _Writer:
         if varies := not self.varying.isdisjoint(operands):
             self.varying.add(target)
         (self.steps if varies else self.setup).append((op, target, *(operands * 3)[:3]))
+        if op == Op.MUL:
+            self.factors[target] = operands
         return target

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from kernelmethods import tiles
 from kernelmethods.base.types import Data, Floats, Indices, Matrix
-from kernelmethods.base.validation import row_count, take_rows
+from kernelmethods.base.validation import dense, row_count, take_rows
 from kernelmethods.gram import call_kernel, row_blocks
 from kernelmethods.kernel_choice import FittedKernel
 from kernelmethods.kernels import Kernel, Linear
@@ -114,8 +114,7 @@ def expansion_of(
 ) -> Expansion:
     """The function centred on some training rows. A linear kernel's X may be less an `origin`."""
     if type(kernel) is Linear:
-        coef = weights.T @ X[rows]
-        coef = coef.toarray() if sparse.issparse(coef) else coef
+        coef = dense(weights.T @ X[rows])
         if origin is not None:
             return LinearExpansion(coef, intercept - coef @ origin)
         return LinearExpansion(coef, intercept + kernel.coef0 * weights.sum(axis=0))

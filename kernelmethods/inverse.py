@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import integrate, optimize, sparse, special
+from scipy import integrate, optimize, special
 
 from kernelmethods.base.errors import ConvergenceError
 from kernelmethods.base.progress import Progress
@@ -23,6 +23,7 @@ from kernelmethods.base.validation import (
     check_number,
     check_targets,
     check_weights,
+    dense,
 )
 
 __all__ = ["invert"]
@@ -135,7 +136,7 @@ def _matrix(A: Any, points: Data, grid: Floats | None) -> Floats:
             raise ValueError(
                 f"With a matrix A, leave out points; a grid only labels its {A.shape[1]} columns."
             )
-        return np.asarray(A.toarray() if sparse.issparse(A) else A)
+        return np.asarray(dense(A))
     if points is None or grid is None:
         raise ValueError("A kernel function needs points= (where y was measured) and grid=.")
     _check_size(len(grid))

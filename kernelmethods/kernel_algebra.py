@@ -15,7 +15,7 @@ from kernelmethods import tiles
 from kernelmethods.base.deferred import is_traced, is_tracer, jax, jnp, when_jax_loads
 from kernelmethods.base.memory import check_fits_memory
 from kernelmethods.base.types import Data
-from kernelmethods.base.validation import as_matrix, check_number
+from kernelmethods.base.validation import as_matrix, check_number, dense
 from kernelmethods.pairwise import Quantity
 from kernelmethods.tiles.program import Structure
 
@@ -103,7 +103,7 @@ class Kernel:
         return engine.diagonal(embed(X))
 
     def _traced_inputs(self, X: Data, Y: Data) -> tuple[jax.Array, jax.Array]:
-        X, Y = (jnp.asarray(A.toarray() if sparse.issparse(A) else A) for A in (X, Y))
+        X, Y = (jnp.asarray(dense(A)) for A in (X, Y))
         self._check_shapes(X, Y)
         with jax.numpy_dtype_promotion("standard"):
             dtype = jnp.result_type(float, X, Y)

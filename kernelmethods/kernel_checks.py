@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from kernelmethods.base.types import Data, Floats
-from kernelmethods.base.validation import as_matrix
+from kernelmethods.base.validation import as_matrix, dense
 from kernelmethods.kernels import Kernel
 
 
@@ -20,7 +20,7 @@ def check_kernel(kernel: Kernel, X: Data = None, *, positive_semidefinite: bool 
     a repeated row.
     """
     rows: Any = _default_rows() if X is None else as_matrix(X)[:200]
-    rows = rows.toarray() if sparse.issparse(rows) else rows
+    rows = dense(rows)
     K = kernel(rows)
 
     def require(rule: str, holds: Any) -> None:

@@ -51,7 +51,7 @@ class Family(NamedTuple):
         return self.weights * np.bincount(rows, minlength=len(self.weights))
 
     def gram(self, kernel: FittedKernel, X: Data) -> Gram:
-        """X is `self.X`, or for a linear kernel that less its mean."""
+        """X is `self.X`, or for a linear kernel that less a typical row."""
         gram, task, entries = gram_of(kernel, X), self.task, row_count(X) ** 2
         if type(gram) is not KernelGram or not task.can_keep(entries):
             return gram
@@ -74,11 +74,8 @@ class Family(NamedTuple):
         responses = self.models[position]._respond(self.task, self.targets, blocks)
         return Outcome(position, folds, responses)
 
-    def failures(self, folds: Any, error: Exception) -> Iterator[Outcome]:
-        return (self.answer(position, folds, error) for position in range(len(self.models)))
 
-
-def key_of(model: Any, set_up: Sequence[str]) -> Hashable:
+def kernel_key(model: Any, set_up: Sequence[str]) -> Hashable:
     """Equal for models with one kernel, and equal values of the parameters in `set_up`."""
     named = isinstance(model.kernel, str) and model.kernel in NAMED
     names = ("kernel", *(NAMED[model.kernel][1] if named else DEFAULTS), *set_up)

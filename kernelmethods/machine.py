@@ -29,7 +29,7 @@ from kernelmethods.kernel_choice import (
     may_be_indefinite,
     named_kernel,
 )
-from kernelmethods.kernel_sharing import key_of
+from kernelmethods.kernel_sharing import kernel_key
 from kernelmethods.kernels import Kernel
 
 _RESPONSES = {"predict": "_labels", "decision_function": "_decisions"}
@@ -117,7 +117,7 @@ class KernelMachine(BaseEstimator, abc.ABC):
     def _sharing_key(self, task: Task, set_up: Sequence[str]) -> Hashable | None:
         """A user's function may depend on the rows that it is given, so it sees each fold's."""
         known = all(hasattr(self, _RESPONSES.get(str(name), "")) for name in task.responses)
-        return key_of(self, set_up) if known and not is_function(self.kernel) else None
+        return kernel_key(self, set_up) if known and not is_function(self.kernel) else None
 
     def _respond(self, task: Task, targets: Targets, blocks: list[Floats]) -> list[Any]:
         """A task's responses, from the function's values (outputs, rows) on blocks of rows."""

@@ -12,7 +12,7 @@ from kernelmethods.base.types import Data, Floats
 from kernelmethods.base.validation import check_flags, check_number, key_of
 from kernelmethods.resampling.layout import lay_out
 from kernelmethods.resampling.population import Population
-from kernelmethods.smoothing.binning import bin_linearly
+from kernelmethods.smoothing.binning import bin_linearly, close_gaps
 from kernelmethods.smoothing.draws import subkey
 from kernelmethods.smoothing.sample import as_points
 
@@ -117,7 +117,7 @@ def _first_with_more(ordered: Floats, widths: Floats, modes: int, window: Floats
 
 def _count_modes(ordered: Floats, width: float, cells: int, window: Floats) -> int:
     """Where the density's slope turns from up to down. Long gaps are closed up first."""
-    places = np.append(0, np.minimum(np.diff(ordered) / width, 2 * _REACH + 1).cumsum()) * cells
+    places = close_gaps(ordered, (2 * _REACH + 1) * width) / width * cells
     masses = bin_linearly(places[:, None], None, np.zeros(1), np.ones(1))
     offsets = np.arange(-_REACH * cells, _REACH * cells + 1)
     # Binning has added 1/6 to the variance.

@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_info
 
 import kernelmethods as km
 from kernelmethods.base import parallel, progress
+from kernelmethods.base.compiling import compiled
 from kernelmethods.base.parallel import core_count, parallel_map, stop_if_asked
-from kernelmethods.base.simd import compiled
 
 
 def test_importing_the_package_loads_nothing_heavy():

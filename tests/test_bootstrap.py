@@ -232,3 +232,26 @@ def test_a_statistic_sees_the_types_that_the_data_had():
     ):
         with pytest.raises(ValueError, match=r"needs numbers|masked"):
             boot(data, "mean")
+
+
+def test_a_far_outlier_does_not_drag_the_low_end_of_an_upper_quantile():
+    def upper(x, axis):
+        return np.quantile(x, 0.9, axis)
+
+    x = np.array([0.1, 0.2, 0.5, 0.9, 1.5, 3, 7, 300])
+    plain, smoothed = (
+        km.smoothed_bootstrap(x, upper, bandwidth=h, random_state=0) for h in (0, 0.01)
+    )
+    assert smoothed.confidence_interval().low < plain.confidence_interval().low + 5
+
+
+def test_a_vectorised_statistic_that_raises_loses_only_those_resamples():
+    def picky(x, axis=None):
+        if (np.mean(x, axis) > 5.5).any():
+            raise ValueError
+        return np.mean(x, axis)
+
+    found, every = (
+        km.smoothed_bootstrap(np.arange(10.0), f, 200, random_state=0) for f in (picky, np.mean)
+    )
+    np.testing.assert_array_equal(np.isnan(found.replicates), every.replicates > 5.5)

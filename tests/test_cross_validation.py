@@ -302,3 +302,13 @@ def test_replicates_swap_their_targets_whole():
     groups = np.arange(120) // 3
     found = km.permutation_test(km.SVC(), X[groups], Y[groups], groups=groups, n_permutations=9)
     assert found.permutation_scores.std() > 0
+
+
+def test_a_subclass_is_scored_by_its_own_methods(rng):
+    class Contrary(km.SVC):
+        def predict(self, X):
+            return ~super().predict(X)
+
+    X = rng.normal(size=(60, 2))
+    hard = km.cross_validate(km.SVC(C=np.inf), X, X[:, 0] > 0).score
+    assert km.cross_validate(Contrary(C=np.inf), X, X[:, 0] > 0).score == pytest.approx(1 - hard)

@@ -1,5 +1,6 @@
 import tracemalloc
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -9,8 +10,9 @@ from scipy.spatial.distance import cdist
 
 import kernelmethods as km
 from kernelmethods import tiles
-from kernelmethods.gram import RowCache, gram_of, memory_budget
+from kernelmethods.gram import gram_of, memory_budget
 from kernelmethods.kernels import InnerProduct, SquaredDistance
+from kernelmethods.svm.row_cache import RowCache
 from kernelmethods.tiles import device
 
 
@@ -205,3 +207,9 @@ def test_rows_go_to_the_accelerator_once(accelerator, monkeypatch, rng):
             K = np.exp(-model.kernel_.gamma * cdist(X, model.support_vectors_, "sqeuclidean"))
             assert_allclose(model.predict(X), K @ model.dual_coef_[0] + model.intercept_, atol=1e-9)
     assert len(sent) == 5  # and the support vectors, and each batch of queries
+
+
+def test_truth_values_add_as_in_jax():
+    kernel = Formula(lambda _, x: ((x > 1) + (x > 2)) * x)
+    with jax.numpy_dtype_promotion("standard"):
+        assert_array_equal(kernel([[1.0]], [[0.5], [1.5], [3]]), [[0, 1.5, 3]])

@@ -251,3 +251,11 @@ def test_ties_count_what_a_candidate_leaves_to_its_model():
     )
     space = {"m": [km.SVC(C=100), km.SVC(C=20)]}
     assert km.GridSearch(Pipeline([("m", km.SVC())]), space).fit(x, y).best_index_ == 1
+
+
+@pytest.mark.parametrize("kind", [km.GeneticSearch, km.AnnealingSearch])
+@pytest.mark.parametrize("budget", [3, 4, 30])
+def test_a_space_smaller_than_the_budget_is_exhausted(kind, budget, rng):
+    X = rng.normal(size=(40, 2))
+    search = kind(km.SVC(), {"C": [1, 10]}, budget=budget).fit(X, X[:, 0] > 0)
+    assert sorted(search.cv_results_["param_C"]) == [1, 10]

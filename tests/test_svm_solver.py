@@ -10,7 +10,7 @@ from libsvm import svmutil
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.datasets import load_breast_cancer, load_iris
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from svm_checks import column, violation
 
@@ -212,13 +212,31 @@ def test_degenerate_data_gives_an_optimum_or_a_named_refusal(seed):
         np.sign(X), X * 1e-30, np.vstack([X[1:], 1e6 * X[:1]]),
     ][rng.integers(7)]  # fmt: skip
     model = kind(rng.choice(["linear", "rbf", "poly", "laplacian"]))
+    if kind in (km.SVC, km.NuSVC) and rows > 12:
+        y = rng.permutation(rows) % rng.integers(2, 5)
+        model.set_params(probability=bool(rng.integers(2)), gamma=rng.choice(["scale", "auto"]))
     model.set_params(**{"C": 10 ** rng.uniform(-6, 4)} if hasattr(model, "C") else {})
     try:
         model.fit(X, y)
     except ConvergenceError as error:
         refusal = str(error)
     else:
-        assert model.gap_ <= 1e-3
+        assert np.max(model.gap_) <= 1e-3
         assert np.isfinite(values(model, X)).all()
         return
     assert "cale the features" in refusal
+
+
+def test_small_pairs_hand_back_what_rounding_stalls():
+    X, y = load_wine(return_X_y=True)
+    model = km.NuSVC("poly", gamma="auto")
+    assert model.fit(X, y).score(X, y) == model.set_params(max_iter=10**7).fit(X, y).score(X, y)
+
+
+@pytest.mark.parametrize("C", [1e-2, 1e-3, 1e-5])
+@pytest.mark.parametrize("rows", [200, 800])
+def test_probabilities_converge_where_decisions_barely_vary(rows, C, rng):
+    y = np.arange(rows) % 5
+    X = rng.normal(size=(rows, 4)) + y[:, None]
+    found, exact = (km.SVC(C=C, probability=True, tol=tol).fit(X, y == 2) for tol in (1e-3, 1e-12))
+    assert_allclose(found.predict_proba(X), exact.predict_proba(X), atol=0.01)

@@ -43,7 +43,10 @@ def jax_is_loaded() -> bool:
 
 def when_jax_loads(action: Callable[[Any], None]) -> None:
     """Calls `action(jax)` now if it is loaded, and otherwise as its import ends."""
-    register_post_import_hook(action, "jax")
+    if jax_is_loaded():
+        action(importlib.import_module("jax"))  # which waits for an import in another thread
+    else:
+        register_post_import_hook(action, "jax")
 
 
 def jit(*static: int) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

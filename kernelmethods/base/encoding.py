@@ -1,6 +1,7 @@
 """Parameters and data as plain values that are equal exactly when their contents are.
 
-Checkpoints hold these, so they depend on no address, pickle or version of this package.
+Checkpoints hold these, so they depend on no address or version of this package. Only an object of
+an unknown kind is hashed through its pickle.
 """
 
 import dis

@@ -11,7 +11,7 @@ from llvmlite import binding
 from numba import types
 from numba.extending import get_cython_function_address
 
-from kernelmethods.base.simd import compiled, internal
+from kernelmethods.base.compiling import compiled, internal
 from kernelmethods.base.types import Floats
 
 

@@ -75,6 +75,12 @@ def stop_if_asked() -> None:
         raise OutOfTime
 
 
+def slices(size: int, step: int) -> Iterator[slice]:
+    for start in range(0, size, step):
+        stop_if_asked()
+        yield slice(start, min(start + step, size))
+
+
 @contextlib.contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
     """Ends the block quietly at its first `stop_if_asked` after that time."""

@@ -4,8 +4,10 @@ A model says which others it can work with. Any other estimator gets plain refit
 """
 
 import dataclasses
+import functools
+import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from sklearn.base import clone
@@ -14,12 +16,22 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from kernelmethods.base import memo
+from kernelmethods.base.encoding import identity
 from kernelmethods.base.parallel import stop_if_asked
 from kernelmethods.base.types import Data, Floats, Indices
 from kernelmethods.base.validation import take_rows
 
 Candidate: TypeAlias = dict[str, Any]
 Value = TypeVar("Value")
+_PACKAGES = "kernelmethods", "sklearn"
+_ANSWERS = {
+    "fit",
+    "predict",
+    "decision_function",
+    "predict_proba",
+    "predict_log_proba",
+    "score_samples",
+}
 
 
 class Fold(NamedTuple):
@@ -83,19 +95,32 @@ class Outcome(NamedTuple):
     result: list[Any] | Exception  # the responses on those folds' test rows, or why there are none
 
 
-class SharesWork(Protocol):
-    def sharing_key(self, task: Task) -> Hashable | None:
-        """Models with equal keys can answer together. None asks for refits."""
+def shares_work(model: Any) -> bool:
+    """Whether it has the protocol's two methods.
 
-    def held_out(self, task: Task, models: Sequence[Any], folds: range) -> Iterator[Outcome]:
-        """An outcome for each of the models, which have this one's key, on each fold."""
+    `sharing_key(task)` is equal for models that can answer together; None asks for refits.
+    `held_out(task, models, folds)` gives an `Outcome` for each of those models on each fold.
+    """
+    return hasattr(type(model), "sharing_key")
+
+
+@functools.lru_cache(maxsize=64)
+def _answers_in_its_own_way(kind: Any) -> bool:
+    """Whether a user's subclass overrides a method that the sharing would pass by."""
+    subclasses = itertools.takewhile(lambda each: "held_out" not in vars(each), kind.__mro__)
+    foreign = (each for each in subclasses if each.__module__.partition(".")[0] not in _PACKAGES)
+    return any(not _ANSWERS.isdisjoint(vars(each)) for each in foreign)
 
 
 def sharing_key(model: Any, task: Task) -> Hashable | None:
-    if hasattr(type(model), "sharing_key") and all(isinstance(r, str) for r in task.responses):
-        key = model.sharing_key(task)
-        return None if key is None else (id(type(model)), key)
-    return None
+    if not shares_work(model) or _answers_in_its_own_way(model.__class__):
+        return None
+    key = model.sharing_key(task) if all(isinstance(r, str) for r in task.responses) else None
+    return None if key is None else (id(type(model)), key)
+
+
+def candidate_key(candidate: Candidate) -> Hashable:
+    return tuple((name, identity(candidate[name])) for name in sorted(candidate))
 
 
 def with_params(estimator: Any, candidate: Candidate) -> Any:
@@ -104,7 +129,7 @@ def with_params(estimator: Any, candidate: Candidate) -> Any:
 
 def variant_of(model: Any, candidate: Candidate) -> Any:
     """`with_params`, quicker for this package's models. Clone it before a fit."""
-    if not (hasattr(type(model), "sharing_key") and candidate.keys() <= vars(model).keys()):
+    if not (shares_work(model) and candidate.keys() <= vars(model).keys()):
         return with_params(model, candidate)
     variant = object.__new__(type(model))
     vars(variant).update(vars(model), **candidate)
@@ -143,10 +168,14 @@ def fit_params(
     return params | ({"sample_weight": weights} if weighted and weights is not None else {})
 
 
-def rows_of(task: Task, rows: Indices) -> tuple[Data, Any, Floats | None, Any]:
+def labels_of(task: Task, rows: Indices) -> list[Any]:
+    """y, weights and groups."""
+    return [a if a is None else a[rows] for a in (task.y, task.weights, task.groups)]
+
+
+def rows_of(task: Task, rows: Indices) -> list[Any]:
     """X, y, weights and groups."""
-    y, weights, groups = (a if a is None else a[rows] for a in (task.y, task.weights, task.groups))
-    return take_rows(task.X, rows), y, weights, groups
+    return [take_rows(task.X, rows), *labels_of(task, rows)]
 
 
 def refits(task: Task, models: Sequence[Any], folds: Sequence[int] | Indices) -> Iterator[Outcome]:

@@ -119,6 +119,15 @@ def check_columns(estimator: Any, X: Data, *, fitting: bool) -> None:
     validate_data(estimator, X, reset=fitting, skip_check_array=True)
 
 
+def dense(X: Data) -> Any:
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def as_list(value: Any) -> list[Any]:
+    """Of None, one item or several."""
+    return [] if value is None else [value] if np.isscalar(value) else list(value)
+
+
 def row_count(X: Data) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 

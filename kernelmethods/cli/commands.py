@@ -126,6 +126,12 @@ def _estimator(options: Options, data: Dataset) -> Any:
     if options.model is not None:
         check_choice("--model", options.model, _MODELS)
     for_classes, for_quantity = _MODELS.get(options.model, ("SVC", "SVR"))
+    if options.task is not None and not (
+        for_quantity if options.task == "regression" else for_classes
+    ):
+        raise ValueError(
+            f"--model {options.model} cannot do {options.task}. Leave one of them out."
+        )
     if for_classes and for_quantity and inputs.infer_task(data.y, options.task) == "regression":
         for_classes = None
     return getattr(km, str(for_classes or for_quantity))()

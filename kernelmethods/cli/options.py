@@ -11,6 +11,7 @@ import pandas as pd
 from kernelmethods.base.files import read_text
 from kernelmethods.readers import read_libsvm
 from kernelmethods.readers.columns import is_called_id
+from kernelmethods.readers.sheets import EXCEL
 from kernelmethods.readers.tables import Table
 
 _LIBSVM_PAIR = re.compile(r"(qid|\d+):[^,;:]+")
@@ -43,7 +44,7 @@ class Options(types.SimpleNamespace):
 
     @property
     def is_libsvm(self) -> bool:
-        if Path(self.data).suffix.lower() in (".csv", ".tsv", ".xlsx", ".xlsm", ".xls"):
+        if Path(self.data).suffix.lower() in (".csv", ".tsv", *EXCEL):
             return False
         lines = read_text(self.data, self.encoding, 2**16).splitlines()
         rows = (words for line in lines if len(words := line.partition("#")[0].split()) > 1)
@@ -53,7 +54,7 @@ class Options(types.SimpleNamespace):
         for name in "target", "group", "drop", "keep", "categorical":
             if getattr(self, name, None):
                 raise ValueError(f"A LIBSVM file has no named columns. Leave --{name} out.")
-        return read_libsvm(self.data, features, zero_based=self.zero_based)
+        return read_libsvm(self.data, features, zero_based=self.zero_based, encoding=self.encoding)
 
     def table(self, expected: list[Any]) -> Table:
         sep = "\t" if self.sep in ("\\t", "tab") else self.sep

@@ -9,13 +9,14 @@ from matplotlib.colors import ListedColormap
 from sklearn.pipeline import Pipeline
 
 from kernelmethods.base.types import Data
+from kernelmethods.base.validation import dense
 from kernelmethods.plot.style import BLUE, GREY, axes, column_names, legend, named, styles
 
 _PIXELS = 300
 
 
 def _rows(X: Data, columns: int, figure: str) -> np.ndarray:
-    rows = np.asarray(X.toarray() if hasattr(X, "toarray") else X, float)
+    rows = np.asarray(dense(X), float)
     rows = rows[:, None] if rows.ndim == 1 else rows
     if rows.shape[1] != columns:
         raise ValueError(f"{figure} needs X with {columns} column(s); got shape {rows.shape}.")

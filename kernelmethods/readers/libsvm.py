@@ -15,7 +15,11 @@ MOST_FEATURES = 2**31 - 1
 
 
 def read_libsvm(
-    path: Any, n_features: int | None = None, *, zero_based: bool = False
+    path: Any,
+    n_features: int | None = None,
+    *,
+    zero_based: bool = False,
+    encoding: str = "utf-8-sig",
 ) -> tuple[sparse.csr_array, Floats]:
     """X and y. Names that end in .gz, .bz2 or .xz are decompressed.
 
@@ -23,7 +27,7 @@ def read_libsvm(
     """
     if n_features is not None:
         check_number("n_features", n_features, at_least=1, at_most=MOST_FEATURES, whole=True)
-    lines = read_text(path).encode().splitlines(keepends=True)
+    lines = read_text(path, encoding).encode().splitlines(keepends=True)
     try:
         X, y = _parse(lines, zero_based)
     except (ValueError, OverflowError):

@@ -1,4 +1,4 @@
-"""A text file or a worksheet as cells, and where in them the table begins."""
+"""A text file or a worksheet as cells."""
 
 import csv
 import io
@@ -12,10 +12,9 @@ import pandas as pd
 
 from kernelmethods.base.files import read_text
 
-_EXCEL = (".xlsx", ".xlsm", ".xls")
+EXCEL = (".xlsx", ".xlsm", ".xls")
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _HEAD_ROWS = 60
-_NUMBER = re.compile(r"[+-]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?")
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
 
 
@@ -29,7 +28,7 @@ class Sheet:
 
     def __init__(self, path: Any, sep: str | None, encoding: str, sheet: Any) -> None:
         self.path, self.sep, self.cells = path, sep, None
-        if Path(path).suffix.lower() in _EXCEL:
+        if Path(path).suffix.lower() in EXCEL:
             self.cells = _worksheet(path, sheet)
             texts = (["" if pd.isna(c) else str(c) for c in row] for row in self.cells.to_numpy())
             self.head = _first_rows(enumerate(texts, 1))
@@ -124,80 +123,3 @@ def _worksheet(path: Any, sheet: Any) -> pd.DataFrame:
 def _first_rows(rows: Any, count: int = _HEAD_ROWS) -> dict[int, list[str]]:
     stripped = ((line, [cell.strip() for cell in row]) for line, row in rows)
     return dict(itertools.islice(((line, row) for line, row in stripped if any(row)), count))
-
-
-def looks_numeric(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
-
-
-def find_header(sheet: Sheet, names: list[Any]) -> tuple[int | None, int]:
-    """The header's line, or None; and the first line of data. `names` are columns to expect."""
-    head, wanted = sheet.head, {normal(name) for name in names if isinstance(name, str)}
-    filled = {line: sum(map(bool, row)) for line, row in head.items()}
-    width = max(list(filled.values())[len(head) // 2 :])
-    # A title has fewer cells than the table. A header may lack one, above the row names.
-    full = [line for line in head if filled[line] >= max(min(2, width), width - 1)]
-
-    def recurs(line: int) -> bool:
-        """A label comes again in its column, and a column's name does not."""
-        below = [head[later] for later in full if later > line and head[later] != head[line]]
-        labels = [(j, c) for j, c in enumerate(head[line]) if c and not looks_numeric(c)]
-        return any(row[j : j + 1] == [cell] for j, cell in labels for row in below)
-
-    def is_data(line: int) -> bool:
-        return recurs(line) and (line != full[0] or any(map(looks_numeric, head[line])))
-
-    for line in full[:5]:
-        if (
-            wanted
-            and not (len(wanted) == 1 and is_data(line))
-            and 2 * len(wanted & set(map(normal, head[line]))) >= len(wanted)
-        ):
-            return line, line + 1
-    lower = [head[line] for line in full[(len(full) + 1) // 2 :]]
-    numeric = [
-        j for j in range(width) if _mostly_numbers([row[j] for row in lower if j < len(row)])
-    ]
-
-    def words(line: int) -> int:
-        cells = (head[line][j] for j in numeric if j < len(head[line]))
-        return sum(not looks_numeric(cell) and cell.casefold() not in MISSING for cell in cells)
-
-    first = full[0]
-    if len(full) > 1 and filled[first] < filled[full[1]] and words(full[1]) == len(numeric) > 0:
-        first = full[1]
-    cells = [cell for cell in head[first] if cell]
-    counted = len(cells) > 2 and cells == [str(j) for j in range(len(cells))]  # as pandas writes
-    if counted or (2 * words(first) >= len(numeric) and (words(first) > 1 or not recurs(first))):
-        return first, first + 1
-    above = [line for line in head if line < first]
-    if words(first) or not numeric or above or _is_a_scale([head[line] for line in full], numeric):
-        line = above[0] if above else first
-        raise ValueError(
-            f"{sheet.path}: line {line} ({' '.join(head[line]):.60}) could be a header, a title or "
-            "data. Give header: the header's line number, or 0 for none. If commas are decimal "
-            "marks, give sep and decimal."
-        )
-    return None, first
-
-
-def _mostly_numbers(cells: list[str]) -> bool:
-    present = [cell for cell in cells if cell.casefold() not in MISSING]
-    return 2 * sum(map(looks_numeric, present)) > len(present)
-
-
-def _is_a_scale(rows: list[list[str]], numeric: list[int]) -> bool:
-    """Whether the first row rises or falls evenly, as wavelengths do, and the second does not."""
-
-    def is_even(row: list[str]) -> bool:
-        cells = pd.Series([row[j].replace(",", ".") for j in numeric if j < len(row)])
-        steps = pd.to_numeric(cells, errors="coerce").diff().dropna()
-        usual = steps.median()
-        years = all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)
-        return bool(
-            len(steps) >= (1 if years else 4)
-            and usual
-            and (abs(steps / usual - 1) < 0.2).mean() > 0.75
-        )
-
-    return len(rows) > 1 and is_even(rows[0]) and not is_even(rows[1])

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kernelmethods.base.validation import check_choice, check_number
+from kernelmethods.base.validation import as_list, check_choice, check_number
 from kernelmethods.readers import columns
-from kernelmethods.readers.sheets import MISSING, Sheet, find_header, normal
+from kernelmethods.readers.header import find_header
+from kernelmethods.readers.sheets import MISSING, Sheet, normal
 
 _SUMMARIES = ("total", "totals", "grand total", "sum")
 
@@ -53,12 +54,8 @@ def read_table(
         Of a workbook with data in several.
     """
     options = header, sep, decimal, thousands, encoding, sheet
-    table = Table(path, _listed(features) or _listed(target), *options)
+    table = Table(path, as_list(features) or as_list(target), *options)
     return table.split(target, features, drop, keep, categorical)
-
-
-def _listed(names: Any) -> list[Any]:
-    return [] if names is None else [names] if np.isscalar(names) else list(names)
 
 
 class Table:
@@ -192,8 +189,9 @@ class Table:
         categorical: Any = (),
         labels: Any = (),
     ) -> tuple[pd.DataFrame, pd.Series | None]:
+        """As `read_table`. With `features`, the columns in `labels` name the rows too."""
         goal, dropped, kept, labelled = (
-            [self.find(column) for column in _listed(names)]
+            [self.find(column) for column in as_list(names)]
             for names in (target, drop, keep, categorical)
         )
         if len(goal) > 1:
@@ -202,44 +200,41 @@ class Table:
         if features is None:
             names = {at: name for at, name in self.names.items() if at not in (*goal, *dropped)}
         else:
-            names = {self.find(name): name for name in _listed(features)}
-            kept = list(names)
+            names = {self.find(name): name for name in as_list(features)}
 
         def read(at: int) -> pd.Series:
             if at in labelled:
                 return columns.as_categories(body[at])
             return columns.typed(self.path, self.names[at], body[at], self.decimal, self.thousands)
 
-        plain, exempt = columns.plain_numbers(body, names) - {*labelled}, {*kept, *labelled}
+        plain = columns.plain_numbers(body, names) - {*labelled}
         values = {at: read(at) for at in names if at not in plain}
-        ids = [
-            at
-            for at in values
-            if at not in exempt
-            and len(names) > 1
-            and columns.names_the_rows(self.path, names[at], values[at])
-        ]
-        if features is not None:  # the others are of no concern, but IDs still label the rows
-            spare = {
-                at: name for at, name in self.names.items() if at not in names and [at] != goal
-            }
-            ids = [at for at in spare if columns.is_called_id(spare[at]) or spare[at] in labels]
-            names |= {at: spare[at] for at in ids}
-        if ids:  # as they are written, with any leading zeros
-            texts = self._read(ids)
-            values |= {at: texts[at].astype(str).str.strip() for at in ids}
-        if len(ids) == len(names):
+        if features is None:
+            suspects = [at for at in values if at not in (*kept, *labelled) and len(names) > 1]
+            ids = [
+                at for at in suspects if columns.names_the_rows(self.path, names[at], values[at])
+            ]
+        else:  # the others are of no concern, but IDs still label the rows
+            spare = [at for at in self.names if at not in names and at not in goal]
+            ids = [at for at in spare if columns.is_called_id(n := self.names[at]) or n in labels]
+        if not (order := [at for at in names if at not in ids]):
             raise ValueError(
                 f"{self.path} has no column of features. Check sep, or name one in keep."
             )
-        index = pd.RangeIndex(len(body))
-        if ids:
-            index = pd.DataFrame({names[at] or None: values[at] for at in ids}).pipe(_as_index)
-        order = [at for at in names if at not in ids]
         others = pd.DataFrame({at: values[at] for at in order if at not in plain}, body.index)
-        X = pd.concat([body[sorted(plain)].copy(), others], axis=1)[order].set_axis(index)
-        X.columns = pd.Index([names[at] for at in order])
-        return X, self._target(goal[0], read(goal[0])).set_axis(index) if goal else None
+        X = pd.concat([body[sorted(plain)].copy(), others], axis=1)[order]
+        X.index, X.columns = self._index(ids), pd.Index([names[at] for at in order])
+        return X, self._target(goal[0], read(goal[0])).set_axis(X.index) if goal else None
+
+    def _index(self, ids: list[int]) -> pd.Index:
+        """IDs as they are written, with any leading zeros."""
+        if not ids:
+            return pd.RangeIndex(len(self.body))
+        texts = self._read(ids)
+        table = pd.DataFrame(
+            {self.names[at] or None: texts[at].astype(str).str.strip() for at in ids}
+        )
+        return pd.MultiIndex.from_frame(table) if len(ids) > 1 else pd.Index(table.iloc[:, 0])
 
     def _target(self, at: int, values: pd.Series) -> pd.Series:
         spelt_out = values.dtype != "category" and values.dtype.kind not in "biuf"
@@ -251,7 +246,3 @@ class Table:
                 * spelt_out
             )
         return values.rename(self.names[at])
-
-
-def _as_index(ids: pd.DataFrame) -> pd.Index:
-    return pd.MultiIndex.from_frame(ids) if ids.shape[1] > 1 else pd.Index(ids.iloc[:, 0])

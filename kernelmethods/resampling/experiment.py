@@ -70,21 +70,25 @@ class Experiment:
     def _copies(self) -> int:
         return 2 * max(2, math.ceil(_LARGE_ROWS / 2 / max(map(len, self.data))))
 
+    @functools.cached_property
+    def repeated_value(self) -> Floats:
+        """The statistic of many copies of the data."""
+        return self.statistic([np.tile(table, (1, self._copies, 1)) for table in self.data])[0]
+
     def ignores_size_and_order(self, error: Floats) -> np.ndarray:
         """A sum does not, nor does a statistic that knows which rows are which by their places."""
         if self.statistic.is_ours:
             return np.ones(error.shape, bool)
         with contextlib.suppress(Exception):
-            tiled = self.statistic([np.tile(table, (1, self._copies, 1)) for table in self.data])
             repeated = self.statistic(
                 [table.repeat(2 * self._copies, 0)[None] for table in self.data]
             )
-            return np.asarray(abs(tiled - repeated)[0] <= 0.05 * error)
+            return np.asarray(abs(self.repeated_value - repeated[0]) <= 0.05 * error)
         return np.zeros(error.shape, bool)
 
     def smoothed_value(self, is_usable: np.ndarray) -> Floats:
         """The statistic of the population itself, from large samples; else the estimate."""
-        if not (self.population.is_smooth and is_usable.any()):
+        if not is_usable.any():
             return self.statistic.estimate
         count = math.ceil(min(_LARGE_COPIES, self.resamples / 4) / self._copies)
         keys = (subkey(self.key, _LARGE, at) for at in range(count))

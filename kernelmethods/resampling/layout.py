@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kernelmethods.base.types import Data, Floats, Indices
+from kernelmethods.base.validation import as_list
 from kernelmethods.smoothing.domain import Domain, check_bounds, domain_of, parse_bounds
 from kernelmethods.smoothing.sample import Sample
 
@@ -93,15 +94,7 @@ def lay_out(
     bounds: Any,
     noiseless: bool = False,
 ) -> Layout:
-    several = isinstance(data, tuple) and len(data) > 0 and np.ndim(data[0]) > 0
-    samples = [_read(each) for each in (data if several else [data])]
-    if len(samples) > 1 and paired is None:
-        raise ValueError(
-            "For a tuple of samples, say paired=True if their rows belong together, or "
-            "paired=False if the samples are independent."
-        )
-    if paired and len(sizes := {len(numbers) for numbers, _ in samples}) > 1:
-        raise ValueError(f"Paired samples must be equally long; got lengths {sorted(sizes)}.")
+    samples = _samples(data, paired)
     edges = np.cumsum([0, *(numbers.shape[1] for numbers, _ in samples)]).tolist()
     names = [
         n for _, a in samples for n in (a.names if a.names is not None else [None] * len(a.values))
@@ -109,7 +102,7 @@ def lay_out(
     values = [v for _, argument in samples for v in argument.values]
     labelled = np.array([each is not None for each in values])
     smoothed = ~labelled
-    smoothed[[_position(c, names, "unsmoothed") for c in _listed(unsmoothed)]] = False
+    smoothed[[_position(c, names, "unsmoothed") for c in as_list(unsmoothed)]] = False
     for (_, argument), first in zip(samples, edges, strict=False):  # noise ends whole numbers
         own = enumerate(argument.whole, first)
         argument.whole[:] = [whole and (noiseless or not smoothed[at]) for at, whole in own]
@@ -135,6 +128,19 @@ def lay_out(
         raise ValueError(f"strata must have one array for each of the {len(samples)} samples.")
     tables = [table(*span, own) for span, own in zip(spans, labels, strict=True)]
     return Layout(tables, [a._replace(table=at) for at, (_, a) in enumerate(samples)])
+
+
+def _samples(data: Data, paired: bool | None) -> list[tuple[Floats, Argument]]:
+    several = isinstance(data, tuple) and len(data) > 0 and np.ndim(data[0]) > 0
+    samples = [_read(each) for each in (data if several else [data])]
+    if len(samples) > 1 and paired is None:
+        raise ValueError(
+            "For a tuple of samples, say paired=True if their rows belong together, or "
+            "paired=False if the samples are independent."
+        )
+    if paired and len(sizes := {len(numbers) for numbers, _ in samples}) > 1:
+        raise ValueError(f"Paired samples must be equally long; got lengths {sorted(sizes)}.")
+    return samples
 
 
 def _read(sample: Data) -> tuple[Floats, Argument]:
@@ -172,10 +178,6 @@ def _column(column: Any) -> tuple[Floats, Any]:
             codes, values = pd.factorize(column)
             return np.where(codes < 0, np.nan, codes), values.array
     return np.asarray(column, np.float64), _TRUTH if column.dtype.kind == "b" else None
-
-
-def _listed(columns: Any) -> list[Any]:
-    return [] if columns is None else [columns] if np.isscalar(columns) else list(columns)
 
 
 def _position(column: Any, names: list[Any], what: str) -> int:

@@ -111,9 +111,21 @@ class Bootstrap:
         return np.asarray(self.estimate - self.bias + ndtri(levels) * self.standard_error)
 
     def _bca(self, levels: Floats) -> Floats:
-        """The bias constant is taken at the smoothed value. At the estimate it would undercover."""
+        """The bias constant is taken at the smoothed value. At the estimate it would undercover.
+
+        An interpolated quantile also moves when its sample is merely repeated. That part of the
+        shift may extend the interval, but not cut it.
+        """
+        ends = self._bca_about(self.smoothed_value, levels)
+        if not (self._experiment.population.is_smooth and self._is_functional.all()):
+            return ends
+        moved = self._experiment.repeated_value - self.estimate
+        others = self._bca_about(self.smoothed_value - moved, levels)
+        return np.array([np.fmin(ends[0], others[0]), np.fmax(ends[1], others[1])])
+
+    def _bca_about(self, value: Any, levels: Floats) -> Floats:
         count = np.isfinite(self.replicates).sum(axis=0)
-        below = (np.nansum(np.sign(self.smoothed_value - self.replicates), axis=0) + count) / 2
+        below = (np.nansum(np.sign(value - self.replicates), axis=0) + count) / 2
         constant = ndtri(np.clip(below, 0.5, count - 0.5) / count)
         z = constant + ndtri(levels)
         return self._percentile(ndtr(constant + z / np.maximum(1 - self._acceleration * z, 1e-9)))

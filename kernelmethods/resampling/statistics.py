@@ -15,6 +15,8 @@ from kernelmethods.resampling.layout import Layout
 
 _SORT_UP_TO = 512
 
+_FAILURES = ArithmeticError, ValueError, KeyError  # singular, say, or a label is missing
+
 
 def _mean(x: Floats) -> Floats:
     return np.asarray(np.einsum("...i->...", x) / x.shape[-1])
@@ -149,7 +151,13 @@ class Statistic:
         if self.kind == "python":
             return np.array([self._one(each) for each in zip(*tables, strict=True)], np.float64)
         if self.kind == "axis":
-            values = np.asarray(self._with_axis(tables), np.float64)
+            try:
+                values = np.asarray(self._with_axis(tables), np.float64)
+            except _FAILURES:
+                if len(tables[0]) == 1:
+                    return np.full((1, *self.estimate.shape), np.nan)
+                halves = zip(*(np.array_split(table, 2) for table in tables), strict=True)
+                return np.concatenate([self._values(list(half)) for half in halves])
             return np.moveaxis(values, -1, 0) if self.batch_is_last else values
         traced = self._traced = self._traced or _vmapped(self.function)
         return np.asarray(traced(*self.layout.arrays(tables)), np.float64)
@@ -159,7 +167,7 @@ class Statistic:
         layout = self.layout
         try:
             return self.function(*(layout.arrays if layout.is_plain else layout.restored)(tables))
-        except (ArithmeticError, ValueError, KeyError):  # singular, say, or a label is missing
+        except _FAILURES:
             return np.full(self.estimate.shape, np.nan)
 
     def _with_axis(self, tables: list[Floats]) -> Any:

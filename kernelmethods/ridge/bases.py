@@ -3,10 +3,10 @@
 import abc
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import blas, solve_triangular
 
 from kernelmethods.base.types import Data, Floats, Indices
+from kernelmethods.base.validation import dense
 from kernelmethods.expansion import LinearExpansion, less_origin
 from kernelmethods.ridge.low_rank import pivoted_cholesky
 from kernelmethods.ridge.problem import EPS, Fit, Problem, check_resolved
@@ -45,19 +45,15 @@ class LinearBasis(Basis):
         self.size = problem.X.shape[1]
 
     def raw(self, rows: Indices) -> Floats:
-        return _dense(self.problem.X[rows])
+        return dense(self.problem.X[rows])
 
     def raw_of(self, X: Data) -> Floats:
-        return _dense(less_origin(X, self.problem.origin)).copy()
+        return dense(less_origin(X, self.problem.origin)).copy()
 
     def fit(self, coef: Floats, intercept: Floats) -> Fit:
         origin = self.problem.origin
         shift = 0 if origin is None else origin @ coef
         return Fit(LinearExpansion(np.ascontiguousarray(coef.T), intercept - shift))
-
-
-def _dense(X: Data) -> Floats:
-    return np.asarray(X.toarray() if sparse.issparse(X) else X)
 
 
 class CentreBasis(Basis):

@@ -6,8 +6,8 @@ T + alpha = L D Lᵀ takes linear time for each alpha, and the inverse's diagona
 import numpy as np
 from scipy.linalg import eigvalsh_tridiagonal, lapack
 
+from kernelmethods.base.compiling import compiled
 from kernelmethods.base.lapack import tridiagonalise
-from kernelmethods.base.simd import compiled
 from kernelmethods.base.types import Data, Floats, Indices
 from kernelmethods.ridge.dense import DenseSystem
 from kernelmethods.ridge.problem import EPS, Fit, Problem, Residuals

@@ -30,7 +30,7 @@ class AnnealingSearch(BudgetedSearch):
         # Differences well within the noise of cross-validation say little, so that sets the heat.
         noise = np.nan_to_num(study.evaluations[study.best()].standard_error)
         while len(study) < self.budget:
-            done = (len(study) - count) / (self.budget - count)
+            done = self._share_spent(study, count)
             step = _FIRST_STEP * (_LAST_STEP / _FIRST_STEP) ** done
             near, anywhere = (
                 functools.partial(space.near, point, step, rng),

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from kernelmethods.base.sharing import final_step
+from kernelmethods.base.sharing import final_step, shares_work
 from kernelmethods.base.types import Floats
 
 _LEAST_PROBABILITY = 0.01  # a share of 0 among a few neighbours is no proof
@@ -44,6 +44,13 @@ class Witness(NamedTuple):
             )
         return _votes_and_margins(scores) if self.votes else scores[..., None]
 
+    def calibrated(
+        self, parts: list[Any], y: Any, weights: Floats | None
+    ) -> tuple[Floats, Calibration]:
+        """The evidence in held-out answers, and its calibration."""
+        evidence = np.concatenate([self.evidence(part) for part in parts])
+        return evidence, calibrate(evidence, self.classes.searchsorted(y), weights)
+
 
 def _votes_and_margins(scores: Floats) -> Floats:
     """An SVM's score is its votes plus its summed decisions, squeezed. The sum says more."""
@@ -56,7 +63,7 @@ def witness_of(classifier: Any, classes: Any) -> Witness:
     if (shape := getattr(last, "decision_function_shape", None)) == "ovo" and len(classes) > 2:
         raise ValueError("loss needs a score for each class. Set decision_function_shape='ovr'.")
     names = "decision_function", "predict_proba", "predict"
-    calibrated = hasattr(type(last), "sharing_key") and getattr(last, "probability", False)
+    calibrated = shares_work(last) and getattr(last, "probability", False)
     votes = shape == "ovr" and len(classes) > 2 and not calibrated
     return Witness(next(name for name in names if hasattr(classifier, name)), classes, votes)
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.base import is_classifier
 
-from kernelmethods.base.sharing import EachRowOut, Fold, final_step
+from kernelmethods.base.sharing import EachRowOut, Fold, final_step, shares_work
 from kernelmethods.base.types import Data, Indices
 from kernelmethods.base.validation import check_number, row_count, seed_of
 
@@ -28,7 +28,7 @@ class Split(NamedTuple):
 
 def make_split(cv: Any, estimator: Any, X: Data, y: Any, groups: Any, random_state: Any) -> Split:
     split = _split(cv, estimator, X, y, groups, random_state)
-    if is_classifier(estimator) and hasattr(type(final_step(estimator)[1]), "sharing_key"):
+    if is_classifier(estimator) and shares_work(final_step(estimator)[1]):
         _check_two_classes(split.folds, y)
     return split
 

@@ -62,7 +62,7 @@ class GeneticSearch(BudgetedSearch):
         living = [(Individual(point), score) for point, score in opening(study, space, size, rng)]
         while left := self.budget - len(study):
             living = sorted(living, key=lambda found: -found[1])[: max(2, size // 2)]
-            done = (len(study) - size) / (self.budget - size)
+            done = self._share_spent(study, size)
             step = _FIRST_STEP * (_LAST_STEP / _FIRST_STEP) ** done
             breed = functools.partial(breeder.child, [parent for parent, _ in living], step)
             count = min(left, math.ceil(size / 3))

@@ -5,7 +5,6 @@ import math
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
 from kernelmethods.base.deferred import jax, jit, jnp
 from kernelmethods.base.errors import BudgetError
@@ -14,7 +13,7 @@ from kernelmethods.base.parameters import parameters
 from kernelmethods.base.progress import portion
 from kernelmethods.base.sharing import EachRowOut, with_params
 from kernelmethods.base.types import Floats
-from kernelmethods.base.validation import as_matrix, check_flags, check_number, row_count
+from kernelmethods.base.validation import as_matrix, check_flags, check_number, dense, row_count
 from kernelmethods.kernel_choice import DEFAULTS
 from kernelmethods.kernels import Kernel
 from kernelmethods.ridge.differentiable import traced_loss
@@ -102,9 +101,9 @@ class GradientSearch(Search):
         weights = np.ones(X.shape[0]) if study.task.weights is None else study.task.weights.copy()
         targets = network._check_targets(study.task.y, weights)
         data = (
-            X.toarray() if hasattr(X, "toarray") else X,
+            dense(X),
             network._coded(targets),
-            network._penalties(targets, weights) if is_classifier(network) else weights,
+            network._penalties(targets, weights),
         )
         optimiser, losses = optax.adam(self.learning_rate, b1=0.7, b2=0.9, eps=1e-12), list[float]()
         start = kernel, float(np.mean(network.alpha_))

@@ -12,7 +12,7 @@ from kernelmethods.base.parameters import parameters
 from kernelmethods.base.sharing import fit_params
 from kernelmethods.base.types import Data, Floats
 from kernelmethods.base.validation import unchanged_on_error
-from kernelmethods.selection.calibration import calibrate, witness_of
+from kernelmethods.selection.calibration import witness_of
 from kernelmethods.selection.evaluation import HeldOut
 from kernelmethods.selection.folds import make_split
 from kernelmethods.selection.scoring import least_loss_scoring
@@ -53,9 +53,8 @@ class LeastLoss(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             check_loss(self.loss, self.classes_),
             witness_of(fitted, self.classes_)._replace(method=str(held.task.responses[0])),
         )
-        parts = [self._witness.evidence(part) for part in held.parts(self._witness.method)]
-        y, weights = held.truth(held.rows)
-        self._calibration = calibrate(np.concatenate(parts), self.classes_.searchsorted(y), weights)
+        parts = held.parts(self._witness.method)
+        _, self._calibration = self._witness.calibrated(parts, *held.truth(held.rows))
         return self
 
     def predict_proba(self, X: Data) -> Floats:

@@ -12,7 +12,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from kernelmethods.base.encoding import digest, identity
+from kernelmethods.base.encoding import digest
 from kernelmethods.base.parallel import parallel_map
 from kernelmethods.base.progress import portion
 from kernelmethods.base.sharing import (
@@ -20,13 +20,17 @@ from kernelmethods.base.sharing import (
     Fold,
     Outcome,
     Task,
+    candidate_key,
     fit_params,
+    labels_of,
     rows_of,
+    shares_work,
     sharing_key,
     variant_of,
     with_params,
 )
 from kernelmethods.base.types import Data
+from kernelmethods.kernel_choice import is_precomputed
 
 
 @dataclasses.dataclass(eq=False)
@@ -71,9 +75,7 @@ class Piped:
                     step, params = clone(step), fit_params(step, weights, groups, last=False)
                     X, queries = _fit_transform(step, X, y, params), step.transform(queries)
         rows = np.append(train, test)
-        y, weights, groups = (
-            a if a is None else a[rows] for a in (task.y, task.weights, task.groups)
-        )
+        y, weights, groups = labels_of(task, rows)
         return dataclasses.replace(
             task, X=_stacked(X, queries), y=y, weights=weights, groups=groups,
             folds=[Fold(*np.split(np.arange(len(rows)), [len(train)]))],
@@ -90,8 +92,8 @@ def _fit_transform(step: Any, X: Data, y: Any, params: dict[str, Any]) -> Data:
 def _is_pairwise(step: Any) -> bool:
     if isinstance(step, Piped):
         return False
-    if hasattr(type(step), "sharing_key"):
-        return isinstance(kernel := getattr(step, "kernel", None), str) and kernel == "precomputed"
+    if shares_work(step):
+        return is_precomputed(getattr(step, "kernel", None))
     return hasattr(step, "__sklearn_tags__") and bool(get_tags(step).input_tags.pairwise)
 
 
@@ -126,7 +128,7 @@ class Variants:
                 own[key.removeprefix(f"{name}__")] = value
             elif key != name:
                 front[key] = value
-        front_key = tuple((key, identity(front[key])) for key in sorted(front))
+        front_key = candidate_key(front)
         if front_key not in self._fronts:
             self._fronts[front_key] = with_params(self.estimator, front)
         last = Variants(candidate.get(name, last)).of(own)

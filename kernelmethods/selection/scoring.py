@@ -13,7 +13,7 @@ from sklearn.utils import Tags, get_tags
 from kernelmethods.base.classes import check_loss
 from kernelmethods.base.sharing import final_step
 from kernelmethods.base.types import Floats
-from kernelmethods.selection.calibration import calibrate, witness_of
+from kernelmethods.selection.calibration import witness_of
 from kernelmethods.selection.metrics import ROW_METRICS, RowMetric, loss_metric
 
 _RANKINGS = ("roc_auc", "average_precision")
@@ -71,8 +71,7 @@ def least_loss_scoring(scoring: Any, loss: Any, estimator: Any, y: Any) -> Scori
     matrix, classes = _checked_loss(scoring, loss, estimator, y)
 
     def decide(model: Any, truth: Any, answers: list[Any], weights: Floats | None) -> Any:
-        evidence = np.concatenate([witness_of(model, classes).evidence(part) for part in answers])
-        calibration = calibrate(evidence, classes.searchsorted(truth), weights)
+        evidence, calibration = witness_of(model, classes).calibrated(answers, truth, weights)
         return classes[(calibration.probabilities(evidence) @ matrix).argmin(axis=1)]
 
     adapt = functools.partial(least_loss_scoring, scoring, loss, y=y)

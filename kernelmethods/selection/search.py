@@ -14,7 +14,7 @@ from sklearn.utils import Tags, get_tags
 
 from kernelmethods.base.parameters import parameters
 from kernelmethods.base.progress import Progress
-from kernelmethods.base.sharing import Candidate
+from kernelmethods.base.sharing import Candidate, candidate_key
 from kernelmethods.base.types import Data
 from kernelmethods.base.validation import check_choice, check_number, seed_of, unchanged_on_error
 from kernelmethods.selection import grids
@@ -22,7 +22,7 @@ from kernelmethods.selection.chooser import report_failures
 from kernelmethods.selection.default_spaces import default_grid, default_space
 from kernelmethods.selection.simplicity import RULES
 from kernelmethods.selection.spaces import MOST_CANDIDATES, Point, Space, combinations, grid_size
-from kernelmethods.selection.study import Study, key_of
+from kernelmethods.selection.study import Study
 from kernelmethods.selection.winner import Winner, refit
 
 Proposal = TypeVar("Proposal")
@@ -43,8 +43,8 @@ class Search(Winner, abc.ABC):
         This package's models share work between candidates and folds, also at the end of a
         Pipeline. Any other is refitted.
     space : dict, list of dicts, or None
-        Each parameter has a list of values or a SciPy distribution. SVMs and networks have a
-        default.
+        Each parameter has a list of values or a SciPy distribution. Supervised SVMs and networks
+        have a default.
     select : "best" or "one-se"
         The simplest of the best, or the simplest within one standard error of the best.
     """
@@ -155,6 +155,10 @@ class BudgetedSearch(Search):
         super()._check_params()
         check_number("budget", self.budget, at_least=1, at_most=MOST_CANDIDATES, whole=True)
 
+    def _share_spent(self, study: Study, opening: int) -> float:
+        """Of the budget beyond the opening, which a small space may not have filled."""
+        return max(0, len(study) - opening) / max(1, self.budget - opening)
+
     def _explore(self, study: Study) -> None:
         space = Space(
             default_space(self.estimator, study.task) if self.space is None else self.space
@@ -164,7 +168,7 @@ class BudgetedSearch(Search):
             self._spend(study, space, rng)
             if len(study) < self.budget and space.size <= MOST_CANDIDATES:  # what chance missed
                 everything = itertools.chain(*map(combinations, space.grids()))
-                rest = {key_of(c): c for c in everything if c not in study}
+                rest = {candidate_key(c): c for c in everything if c not in study}
                 study.evaluate(itertools.islice(rest.values(), self.budget - len(study)))
 
 
@@ -180,8 +184,10 @@ def new_proposals(
     for _ in range(count):
         for attempt in range(10 * _TRIES):
             proposal = propose() if attempt < _TRIES else otherwise()
-            if (candidate := decode(proposal)) not in study and key_of(candidate) not in batch:
-                batch[key_of(candidate)] = proposal, candidate
+            if (candidate := decode(proposal)) not in study and candidate_key(
+                candidate
+            ) not in batch:
+                batch[candidate_key(candidate)] = proposal, candidate
                 break
         else:
             break

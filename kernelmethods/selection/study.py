@@ -11,10 +11,10 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import column_or_1d, indexable
 
-from kernelmethods.base.encoding import as_text, identity
+from kernelmethods.base.encoding import as_text
 from kernelmethods.base.memo import Memo
 from kernelmethods.base.progress import portion
-from kernelmethods.base.sharing import Candidate, Outcome, Task, final_step
+from kernelmethods.base.sharing import Candidate, Outcome, Task, candidate_key, final_step
 from kernelmethods.base.types import Data
 from kernelmethods.base.validation import check_labels, check_targets, check_weights, row_count
 from kernelmethods.base.workers import Workers
@@ -52,10 +52,6 @@ def _checked_groups(groups: Data) -> np.ndarray:
     return groups
 
 
-def key_of(candidate: Candidate) -> Hashable:
-    return tuple((name, identity(candidate[name])) for name in sorted(candidate))
-
-
 class Study:
     """An estimator on fixed folds, and every distinct candidate that has been evaluated so far."""
 
@@ -83,10 +79,10 @@ class Study:
         return len(self.candidates)
 
     def __contains__(self, candidate: Candidate) -> bool:
-        return key_of(candidate) in self._positions
+        return candidate_key(candidate) in self._positions
 
     def position(self, candidate: Candidate) -> int:
-        return self._positions[key_of(candidate)]
+        return self._positions[candidate_key(candidate)]
 
     def on(self, split: Split, stage: str) -> Self:
         """A new study on other folds."""
@@ -97,7 +93,7 @@ class Study:
         return winner(self.estimator, self.candidates, self.evaluations, rule)
 
     def evaluate(self, candidates: Iterable[Candidate]) -> list[Evaluation]:
-        keyed = [(key_of(candidate), candidate) for candidate in candidates]
+        keyed = [(candidate_key(candidate), candidate) for candidate in candidates]
         new = {key: candidate for key, candidate in keyed if key not in self._positions}
         keys = sorted(new, key=lambda key: complexity(new[key]))
         studies = {key: self._suited_to(new[key]) for key in keys}

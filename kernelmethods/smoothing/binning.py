@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import fft
 
+from kernelmethods.base.compiling import compiled
 from kernelmethods.base.parallel import core_count
-from kernelmethods.base.simd import compiled
 from kernelmethods.base.types import Floats
 
 _EQUAL_WEIGHTS = np.empty(0)
@@ -51,3 +51,8 @@ def convolve(first: Floats, second: Floats) -> Floats:
     with fft.set_workers(core_count() if first.ndim > 1 and first.size > 2**16 else 1):
         product = fft.rfftn(first, padded) * fft.rfftn(second, padded)
         return np.asarray(fft.irfftn(product, padded, overwrite_x=True)[tuple(map(slice, shape))])
+
+
+def close_gaps(ordered: Floats, longest: float) -> Floats:
+    """The values from 0 on, with no gap longer than that, so that outliers cost few cells."""
+    return np.append(0, np.minimum(np.diff(ordered), longest).cumsum())

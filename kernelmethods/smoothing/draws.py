@@ -10,7 +10,8 @@ import math
 
 import numpy as np
 
-from kernelmethods.base.simd import LANES, compiled, fma, inlined, load, log1p, splat, sqrt, store
+from kernelmethods.base.compiling import compiled, inlined
+from kernelmethods.base.simd import LANES, fma, load, log1p, splat, sqrt, store
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.smoothing.shapes import Shape
 

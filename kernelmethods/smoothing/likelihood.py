@@ -5,10 +5,10 @@ A search calls this dozens of times, often on a few rows, so it has a loop of it
 
 import numpy as np
 
+from kernelmethods.base.compiling import compiled
 from kernelmethods.base.parallel import parallel_map
 from kernelmethods.base.simd import (
     LANES,
-    compiled,
     exp,
     fma,
     if_greater,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import hermite_e
 
 from kernelmethods.base.types import Floats
-from kernelmethods.smoothing.binning import bin_linearly, convolve
+from kernelmethods.smoothing.binning import bin_linearly, close_gaps, convolve
 from kernelmethods.smoothing.sample import Sample
 
 _REACH = 9.0  # widths
@@ -81,14 +81,12 @@ def differences(sample: Sample, width: float) -> Differences | None:
 
 def _closed_up(ordered: Floats, reach: float) -> Floats:
     """With every gap cut to the reach, so that outliers cost few cells."""
-    if ordered[-1] - ordered[0] < 20 * reach:
-        return ordered
-    return np.append(0, np.minimum(np.diff(ordered), 1.01 * reach).cumsum())
+    return ordered if ordered[-1] - ordered[0] < 20 * reach else close_gaps(ordered, 1.01 * reach)
 
 
 def _in_any_order(x: Floats, reach: float) -> Floats:
     order, out = np.argsort(x), np.empty(len(x))
-    out[order] = np.append(0, np.minimum(np.diff(x[order]), 1.01 * reach).cumsum())
+    out[order] = close_gaps(x[order], 1.01 * reach)
     return out
 
 

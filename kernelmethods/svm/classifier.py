@@ -11,8 +11,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from kernelmethods.base.classes import Targets, check_classes, class_weights
+from kernelmethods.base.compiling import compiled
 from kernelmethods.base.parameters import parameters
-from kernelmethods.base.simd import compiled
+from kernelmethods.base.sharing import variant_of
 from kernelmethods.base.types import Data, Floats, Indices, Matrix
 from kernelmethods.base.validation import check_choice, check_flags, seed_of
 from kernelmethods.gram import Gram
@@ -26,7 +27,9 @@ from kernelmethods.svm.probability import (
 )
 from kernelmethods.svm.reductions import Machine
 from kernelmethods.svm.small_pairs import Answers, solve_small_pairs
-from kernelmethods.svm.solver import Solver
+from kernelmethods.svm.solver import Solver, Start
+
+_LEAST_RANGE = 1e-7
 
 
 def _has_probability(model: "PairwiseClassifier") -> bool:
@@ -77,6 +80,21 @@ class PairwiseClassifier(ClassifierMixin, SVM):
     def _solve_all(
         self, gram: Gram, duals: Pairs, penalties: Floats, starts: Matrix | None
     ) -> Machines:
+        """Calibration magnifies decisions that barely vary, so `tol` shrinks with their range."""
+        model, firsts = self, duals.edges[:-1]
+        while True:
+            machines = model._solve_once(gram, duals, penalties, starts)
+            if not self.probability or self.max_iter != -1:
+                return machines
+            highs, lows = (f.reduceat(machines.held_out, firsts) for f in (np.maximum, np.minimum))
+            needed = self.tol * max((highs - lows).min(), _LEAST_RANGE)
+            if model.tol <= 2 * needed:
+                return machines
+            model = variant_of(self, {"tol": needed / 10})
+
+    def _solve_once(
+        self, gram: Gram, duals: Pairs, penalties: Floats, starts: Matrix | None
+    ) -> Machines:
         machines, by_fold = Machines(duals, bool(self.probability)), [penalties]
         if self.probability:
             folds = calibration_folds(duals, len(penalties), seed_of(self.random_state))
@@ -89,7 +107,8 @@ class PairwiseClassifier(ClassifierMixin, SVM):
 
         def calibrate(index: int, solver: Solver, full: Machine) -> None:
             dual = duals[index]
-            refit = functools.partial(self._solve, solver, dual)
+            start = None if self._may_be_indefinite() else Start(full.coef, full.outputs)
+            refit = functools.partial(self._solve, solver, dual, start=start)
             decisions = held_out_decisions(full, folds[dual.rows], penalties[dual.rows], refit)
             machines.held_out[duals.part(index)] = decisions
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelmethods.base.simd import compiled_lean, either, inlined, internal, lean
+from kernelmethods.base.compiling import compiled_lean, either, inlined, internal, lean
 from kernelmethods.base.types import Floats, Indices
-from kernelmethods.gram import weigh_lines
 from kernelmethods.svm.newton import newton
+from kernelmethods.svm.row_cache import weigh_lines
 from kernelmethods.svm.smo import smo
 from kernelmethods.svm.variables import Survey, Variables, survey
 from kernelmethods.svm.working_sets import Sizes, list_free, list_working_set

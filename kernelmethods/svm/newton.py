@@ -8,8 +8,9 @@ and on a singular Q it follows flat directions up to a bound.
 
 import numpy as np
 
+from kernelmethods.base.compiling import internal, lean
 from kernelmethods.base.lapack import cholesky, solve_triangular
-from kernelmethods.base.simd import dot, internal, lean
+from kernelmethods.base.simd import dot
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.svm.variables import GROUPS, Variables, group_of, moved
 

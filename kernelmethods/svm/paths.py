@@ -42,11 +42,16 @@ def follow(
 ) -> list[Point | ValueError]:
     """The solution of each model, which come in the order of their `_path_position`."""
     found: list[Point | ValueError] = []
-    for _, leg in itertools.groupby(models, lambda model: getattr(model, "epsilon", None)):
+    for _, leg in itertools.groupby(models, _leg):
         points = _along(solver, dual, list(leg), targets, penalties, start)
         start = points[0].start if isinstance(points[0], Point) else start
         found += points
     return found
+
+
+def _leg(model: Any) -> Any:
+    """Equal for models that differ in their last parameter alone: C, or else nu."""
+    return model._path_position()[:-1] if hasattr(model, "C") else None
 
 
 def _along(
@@ -73,7 +78,7 @@ def _along(
         model, C = models[len(found)], prices[len(found)]
         try:
             model._check_feasible(targets, penalties)
-            machine = model._solve(solver, dual, weights, _rescaled(start, weights * last, C, last))
+            machine = model._solve(solver, dual, weights, _rescaled(start, weights, C, last))
         except TooSlowError as error:  # a larger C would stall for longer still
             found += [error] * (len(models) - len(found) if hasattr(model, "C") else 1)
         except ValueError as error:
@@ -106,11 +111,12 @@ def _widen(
     return points, Start(coefs[done], outputs[done] if solver.is_clean(coefs[done], unit) else None)
 
 
-def _rescaled(start: Start | None, bounds: Floats, C: float, last: float) -> Start | None:
+def _rescaled(start: Start | None, weights: Floats, C: float, last: float) -> Start | None:
     if start is None or last == C:
         return start
     if math.inf == C:
         return None
+    bounds = last * weights
     grows = variations.bounded_share(start.coef, -bounds, bounds) > variations.GROWS_WITH_C
     return start.times(C / last) if grows else start
 

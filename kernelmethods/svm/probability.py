@@ -7,13 +7,13 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit
 
+from kernelmethods.base.compiling import compiled, internal, lean
 from kernelmethods.base.errors import ConvergenceError
 from kernelmethods.base.parallel import parallel_map
-from kernelmethods.base.simd import compiled, dot, internal, lean
+from kernelmethods.base.simd import dot
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.svm.duals import Duals, Pairs
 from kernelmethods.svm.reductions import Machine
-from kernelmethods.svm.solver import Start
 
 _FOLDS = 5
 _ROWS_PER_CALL = 2**14
@@ -31,13 +31,13 @@ def calibration_folds(pairs: Pairs, rows: int, seed: int) -> Indices:
 
 
 def held_out_decisions(
-    full: Machine, folds: Indices, weights: Floats, refit: Callable[[Floats, Start], Machine]
+    full: Machine, folds: Indices, weights: Floats, refit: Callable[[Floats], Machine]
 ) -> Floats:
     """A fold with no solution, as when a small nu leaves it no margin, keeps the full fit's."""
     decisions = full.outputs + full.intercept
     for fold in range(folds.max() + 1):
         with contextlib.suppress(ConvergenceError):
-            machine = refit(weights * (folds != fold), Start(full.coef, full.outputs))
+            machine = refit(weights * (folds != fold))
             decisions[folds == fold] = (machine.outputs + machine.intercept)[folds == fold]
     return decisions
 

@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernelmethods.base.compiling import compiled, internal, lean
 from kernelmethods.base.memory import budget_entries
 from kernelmethods.base.parallel import parallel_map
 from kernelmethods.base.progress import portion
-from kernelmethods.base.simd import aligned_lines, compiled, internal, lean, padded
+from kernelmethods.base.simd import aligned_lines, padded
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.gram import Gram
 from kernelmethods.svm.descent import new_memory, steps_taken

@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from kernelmethods.base.compiling import inlined, internal
 from kernelmethods.base.simd import (
     LANES,
     aligned_lines,
     fma,
     if_greater,
-    inlined,
-    internal,
     lane_numbers,
     largest,
     load,

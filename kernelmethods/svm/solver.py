@@ -20,8 +20,9 @@ import numpy as np
 
 from kernelmethods.base.parallel import stop_if_asked
 from kernelmethods.base.types import Floats, Indices
-from kernelmethods.gram import Gram, RowCache, SharedRowCache
+from kernelmethods.gram import Gram
 from kernelmethods.svm.descent import PAUSE_AFTER, Memory, Stop, descend, is_finished, new_memory
+from kernelmethods.svm.row_cache import RowCache, SharedRowCache
 from kernelmethods.svm.variables import ROUNDING, Survey, Variables, snap, survey
 from kernelmethods.svm.variations import Run
 from kernelmethods.svm.working_sets import Sizes, unsettled, working_set

@@ -12,10 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from kernelmethods.base.compiling import inlined, internal
 from kernelmethods.base.memory import budget_entries
-from kernelmethods.base.simd import LANES, inlined, internal
+from kernelmethods.base.simd import LANES, padded
 from kernelmethods.base.types import Floats, Indices
-from kernelmethods.gram import look_up, weigh_lines
+from kernelmethods.gram import look_up
+from kernelmethods.svm.row_cache import weigh_lines
 from kernelmethods.svm.variables import Variables, moved, survey
 
 _SPARE = 200  # variables at 0 that take part, beyond as many as there are free ones
@@ -51,7 +53,7 @@ def tableau_of(v: Variables, K: Floats, slots: Indices) -> Tableau:
     side = np.pad(A[:count, count:], ((0, 1), (0, 0)), constant_values=scale)
     inverse = np.linalg.inv(corner)
     pulled, size = inverse @ side, len(members)
-    T = np.zeros((size, size + -size % LANES))
+    T = np.zeros((size, padded(size)))
     T[:count, :count], T[count:, count:size] = (
         -inverse[:-1, :-1],
         A[count:, count:] - side.T @ pulled,

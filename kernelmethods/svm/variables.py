@@ -4,14 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kernelmethods.base.compiling import compiled_lean, either, inlined
 from kernelmethods.base.simd import (
     LANES,
     Lanes,
-    compiled_lean,
-    either,
     fma,
     if_greater,
-    inlined,
     largest,
     load_until,
     maximum,

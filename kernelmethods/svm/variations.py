@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelmethods.base.simd import compiled, compiled_lean, internal, lean
+from kernelmethods.base.compiling import compiled, compiled_lean, internal, lean
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.svm.descent import Memory, Stop, descend, move_to, restart
 from kernelmethods.svm.unlearning import Tableau, unlearn
@@ -16,6 +16,7 @@ from kernelmethods.svm.variables import Variables, moved, snap, survey
 
 # Coefficients on their bound grow with C. Below this share of them, a solution stays much the same.
 GROWS_WITH_C = 0.25
+_MOST_STAGES = 12  # each divides the gap by 100, unless rounding stops it
 
 
 class Run(NamedTuple):
@@ -73,7 +74,7 @@ def settle_for_nu(run: Run, nu: float) -> tuple[float, float]:
         x[i] = min(rise, v.upper[i]) + max(-fall, v.lower[i])
         rise, fall = rise - max(x[i], 0.0), fall + min(x[i], 0.0)
     move_to(v, np.arange(len(x)), x, run.K, run.slots)
-    while True:
+    for _ in range(_MOST_STAGES):
         state = survey(v)
         margin = (state.levels[0][1] - state.levels[1][1]) / 2
         tol = run.tol * min(1.0, abs(margin))
@@ -83,7 +84,8 @@ def settle_for_nu(run: Run, nu: float) -> tuple[float, float]:
             v, run.linear, run.K, run.slots, max(tol, state.gap / 100), run.ceiling, run.memory
         )
         if np.isnan(_settle(stage)):
-            return np.nan, np.nan
+            break
+    return np.nan, np.nan
 
 
 @compiled

@@ -4,19 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kernelmethods.base.simd import (
-    LANES,
-    Lanes,
-    compiled,
-    if_greater,
-    inlined,
-    internal,
-    largest,
-    lean,
-    load,
-    maximum,
-    store,
-)
+from kernelmethods.base.compiling import compiled, inlined, internal, lean
+from kernelmethods.base.simd import LANES, Lanes, if_greater, largest, load, maximum, store
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.svm.variables import GROUPS, Levels, Survey, Variables, risers_and_fallers
 

@@ -10,18 +10,12 @@ from scipy import sparse
 
 from kernelmethods.base.deferred import jax, jit, jnp
 from kernelmethods.base.memory import budget_entries
+from kernelmethods.base.parallel import slices
 from kernelmethods.base.types import Floats, Indices, Matrix
 from kernelmethods.pairwise import Term, sum_of_terms
 from kernelmethods.tiles.engine import Columns, Engine, terms_per_entry
 from kernelmethods.tiles.features import Features
-from kernelmethods.tiles.xla import (
-    GROWTH,
-    SMALLEST_SIDE,
-    XlaEngine,
-    padded_size,
-    profile_of,
-    slices,
-)
+from kernelmethods.tiles.xla import GROWTH, SMALLEST_SIDE, XlaEngine, padded_size, profile_of
 
 WORTH_SENDING = 3e7  # terms, about a millisecond on a CPU
 _TILE_ENTRIES = 2**24  # enough to occupy a large GPU

@@ -21,6 +21,7 @@ class Symbol:
     writer: Any
     register: int
     shape: tuple[int, ...] = ()
+    is_truth: bool = False
     __array_ufunc__ = None
 
     @property
@@ -29,8 +30,10 @@ class Symbol:
 
     def apply(self, primitive: str, *operands: Any, **params: Any) -> "Symbol":
         """`primitive` has JAX's name for it."""
-        registers = map(self.writer.register_of, operands)
-        return Symbol(self.writer, self.writer.primitive(primitive, params, *registers))
+        if all(getattr(operand, "is_truth", False) for operand in operands):
+            raise TypeError("Among themselves, truth values follow rules other than numbers'.")
+        register = self.writer.primitive(primitive, params, *map(self.writer.register_of, operands))
+        return Symbol(self.writer, register, is_truth=primitive == "gt")
 
     __add__, __radd__ = _operator("add"), _operator("add", True)
     __sub__, __rsub__ = _operator("sub"), _operator("sub", True)

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from kernelmethods.base.compiling import compiled
 from kernelmethods.base.memory import aligned_empty
 from kernelmethods.base.parallel import core_count, parallel_map
-from kernelmethods.base.simd import LANES, compiled
+from kernelmethods.base.simd import LANES
 from kernelmethods.base.types import Floats, Indices, Matrix
 from kernelmethods.tiles.features import Features, with_themselves
 from kernelmethods.tiles.loop import BLOCK, Weights, run_elementwise, run_tiles

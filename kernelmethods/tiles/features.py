@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from kernelmethods.base.simd import inlined, lean
+from kernelmethods.base.compiling import inlined, lean
 from kernelmethods.base.types import Floats, Indices, Matrix
 from kernelmethods.pairwise import Quantity, Term
 

@@ -4,19 +4,8 @@ import math
 from typing import NamedTuple
 
 from kernelmethods.base import simd
-from kernelmethods.base.simd import (
-    LANES,
-    aligned_lines,
-    compiled,
-    fma,
-    if_greater,
-    inlined,
-    internal,
-    lean,
-    load,
-    padded,
-    store,
-)
+from kernelmethods.base.compiling import compiled, inlined, internal, lean
+from kernelmethods.base.simd import LANES, aligned_lines, fma, if_greater, load, padded, store
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.pairwise import Term
 from kernelmethods.tiles.features import Features, is_sparse

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernelmethods.base.compiling import compiled, either
 from kernelmethods.base.memory import aligned_empty
 from kernelmethods.base.parallel import parallel_map
-from kernelmethods.base.simd import LANES, compiled, either, padded
+from kernelmethods.base.simd import LANES, padded
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.tiles.features import (
     NO_INDICES,

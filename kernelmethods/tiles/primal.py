@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from kernelmethods.base.simd import compiled, dot
+from kernelmethods.base.compiling import compiled
+from kernelmethods.base.simd import dot
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.tiles.features import Features, is_sparse
 

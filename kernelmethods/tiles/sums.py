@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernelmethods.base.compiling import inlined, internal, lean
 from kernelmethods.base.simd import (
     HAS_MANY_REGISTERS,
     LANES,
@@ -11,10 +12,7 @@ from kernelmethods.base.simd import (
     absolute,
     fma,
     if_greater,
-    inlined,
-    internal,
     largest,
-    lean,
     load,
     splat,
     store,

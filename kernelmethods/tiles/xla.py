@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelmethods.base.deferred import jax, jit, jnp
 from kernelmethods.base.memory import budget_entries
-from kernelmethods.base.parallel import stop_if_asked
+from kernelmethods.base.parallel import slices
 from kernelmethods.base.types import Floats, Indices, Matrix
 from kernelmethods.tiles.engine import Columns, CompiledEngine, Engine
 from kernelmethods.tiles.features import Features
@@ -56,12 +56,6 @@ class XlaEngine(Engine):
                     sums = CompiledEngine(identity_program(quantity, count))
                     sums.fill(left, rows[down], chunk, out)
                 yield down, across, self.profile(values.reshape(count, -1)).reshape(values[0].shape)
-
-
-def slices(size: int, step: int) -> Iterator[slice]:
-    for start in range(0, size, step):
-        stop_if_asked()
-        yield slice(start, min(start + step, size))
 
 
 def padded_size(size: int, smallest: int = SMALLEST_SIDE, growth: int = GROWTH) -> int:

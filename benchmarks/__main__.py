@@ -16,7 +16,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--data", nargs="+", metavar="NAME", help="some data sets")
     add("--write", action="store_true", help="put the results in docs/benchmarks.md")
     add("--device", choices=["gpu"], help="compare a GPU with the CPU, on generated data")
-    add("--limit", type=float, default=60, help="seconds until a peer is stopped (default: 60)")
+    add("--limit", type=float, default=40, help="seconds until a peer is stopped (default: 40)")
     add(
         "--enough", type=float, default=6, metavar="RATIO",
         help=f"stop a peer after {measure.PATIENCE} s, once so many times slower (default: 6)",

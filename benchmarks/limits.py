@@ -156,7 +156,8 @@ def _many_fits() -> float:
 def growth(options: Any) -> None:
     """Growth
 
-    Time and peak memory on generated rows of 10 features, and on ten times as many.
+    Time and peak memory on generated rows of 10 features, and on ten times as many. A row costs
+    more once the data has outgrown the CPU's caches.
     """
     heading("Job", "Rows", "At that size", "At ten times", "Time grows", "The law allows")
     for name, (rows, law, _) in _GROWING.items():

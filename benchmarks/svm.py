@@ -127,10 +127,11 @@ def fit_and_predict(options: Any) -> None:
 
     Features and regression targets are standardised, unless the set comes scaled. All use tol
     0.001, `gamma="scale"`, and degree 3 with coef0 1. The peer is the faster of scikit-learn
-    (`sklearn`) and intelex (`sklearnex`). One that is stopped in a set's first case while the other
-    finishes sits out that set. Predict uses up to 10,000 rows, and has a ratio only where intelex
-    finished. Difference is the share of labels that differ, or the RMS difference in standard
-    deviations of y.
+    (`sklearn`) and intelex (`sklearnex`). A peer is stopped once it is six times slower, but not
+    before 5 s or after 40 s, so a bound near or below 1x decides nothing. One that is stopped in a
+    set's first case while the other finishes sits out that set. Predict uses up to 10,000 rows, and
+    has a ratio only where intelex finished. Difference is the share of labels that differ, or the
+    RMS difference in standard deviations of y.
     """
     names = [n for n in datasets.CLASSIFICATION + datasets.REGRESSION if wanted(options, n)]
     if not names:

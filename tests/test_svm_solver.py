@@ -16,7 +16,7 @@ from svm_checks import column, violation
 
 import kernelmethods as km
 from kernelmethods.base.errors import ConvergenceError
-from kernelmethods.svm import small_pairs
+from kernelmethods.svm import small_pairs, solver
 
 TYPES = [km.SVC, km.NuSVC, km.OneClassSVM, km.SVR, km.NuSVR]  # in LIBSVM's order
 KERNELS = ["linear", "poly", "rbf", "sigmoid"]
@@ -240,3 +240,10 @@ def test_probabilities_converge_where_decisions_barely_vary(rows, C, rng):
     X = rng.normal(size=(rows, 4)) + y[:, None]
     found, exact = (km.SVC(C=C, probability=True, tol=tol).fit(X, y == 2) for tol in (1e-3, 1e-12))
     assert_allclose(found.predict_proba(X), exact.predict_proba(X), atol=0.01)
+
+
+@pytest.mark.parametrize("kind", TYPES)
+def test_working_sets_of_a_linear_kernel_nest(kind, monkeypatch, rng):
+    monkeypatch.setattr(solver, "_NESTED_FROM", 2000)
+    X, y = problem(kind, rng, 4000)
+    assert violation(kind("linear", tol=1e-6, cache_size=0.5).fit(X, y), X, y) <= 2e-6

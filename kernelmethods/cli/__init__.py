@@ -1,5 +1,7 @@
 """The command line. Here are its options; the work, and every slow import, is in `commands`."""
 
+import atexit
+import gc
 import sys
 import warnings
 from pathlib import Path
@@ -144,6 +146,9 @@ def _say(kind: str, message: Any) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """A user's mistake ends in one line and status 2."""
+    if arguments is None:  # the process is ours, and collecting takes a fifth of a short command
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)

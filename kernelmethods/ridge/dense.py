@@ -15,7 +15,7 @@ _STRIP = 256
 
 
 def lower_triangle(problem: Problem, dtype: type, lift: float = 0.0) -> np.ndarray:
-    """S K S + lift, in Fortran order. The other triangle is not computed, and holds anything."""
+    """S K S + lift, in Fortran order. The other triangle may hold anything."""
     size, rows, roots = len(problem), problem.rows, problem.roots
     matrix: np.ndarray = np.zeros((size, size), dtype, order="F")
     weighted = (roots != 1).any()
@@ -31,7 +31,10 @@ def lower_triangle(problem: Problem, dtype: type, lift: float = 0.0) -> np.ndarr
                 values *= np.outer(roots[down], roots[strip])
             matrix[down, strip] = values + lift if lift else values
 
-    parallel_map(fill, range(0, size, _STRIP))
+    if dtype is np.float64 and problem.gram.entry_cost > size and not (weighted or lift):
+        problem.gram.fill(rows, matrix.T)  # strips would waste values; this mirrors them
+    else:
+        parallel_map(fill, range(0, size, _STRIP))
     return matrix
 
 

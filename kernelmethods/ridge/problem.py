@@ -9,7 +9,7 @@ Without an intercept, u is 0. Rows of weight 0 take no part.
 
 import abc
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -79,7 +79,11 @@ class Problem:
         return np.full(len(X), diagonal[0])
 
     def expansion(self, rows: Indices, coef: Floats, intercept: Floats) -> Expansion:
-        return expansion_of(self.kernel, self.X, rows, coef, intercept, self.origin)
+        every = (
+            isinstance(self.kernel, Kernel) and rows is self.rows and len(rows) == self.X.shape[0]
+        )
+        centres: Any = slice(None) if every else rows  # which spares a copy of the data
+        return expansion_of(self.kernel, self.X, centres, coef, intercept, self.origin)
 
 
 class Fit(NamedTuple):

@@ -4,6 +4,7 @@ import abc
 import dataclasses
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -34,6 +35,8 @@ from kernelmethods.svm import sharing
 from kernelmethods.svm.duals import Dual, Duals, Machines
 from kernelmethods.svm.reductions import Machine
 from kernelmethods.svm.solver import Settings, Solver, Start
+
+_TOO_SMALL_FOR_THREADS = 50  # rows
 
 
 @parameters
@@ -91,7 +94,7 @@ class SVM(KernelMachine):
             X = self._check_rows(X, fitting=True)
             weights = check_weights(sample_weight, row_count(X))
             targets = self._check_targets(y, weights)
-            with one_blas_thread():
+            with one_blas_thread() if len(weights) > _TOO_SMALL_FOR_THREADS else nullcontext():
                 self._fit(X, targets, weights)
         if self.fit_status_:
             warnings.warn(

@@ -20,7 +20,7 @@ import numpy as np
 
 from kernelmethods.base.parallel import stop_if_asked
 from kernelmethods.base.types import Floats, Indices
-from kernelmethods.gram import Gram
+from kernelmethods.gram import Gram, LinearGram
 from kernelmethods.svm.descent import PAUSE_AFTER, Memory, Stop, descend, is_finished, new_memory
 from kernelmethods.svm.row_cache import RowCache, SharedRowCache
 from kernelmethods.svm.variables import ROUNDING, Survey, Variables, snap, survey
@@ -31,6 +31,7 @@ _ALWAYS_CACHED = 2000  # rows; past this, storing a cheap kernel value costs mor
 _COSTLY_ENTRY = 100
 _SMALLEST_CACHE = 64**2
 _MOST_ROWS = 0.6
+_NESTED_FROM = 2**16  # rows
 
 
 class Problem(NamedTuple):
@@ -235,7 +236,8 @@ class Solver:
             if level.cache is None:
                 sizes = _sizes(level)
                 part = _Part(level, working_set(level.v, state, level.memory.entered, sizes))
-                inner = _Role.SLICE if state.free > sizes.kept else _Role.WORKING_SET
+                is_slice = state.free > sizes.kept and len(part.columns) ** 2 <= level.room
+                inner = _Role.SLICE if is_slice else _Role.WORKING_SET
                 self._solve_part(level, part, max(tol, state.gap / 10), inner)
 
     def _descend(self, level: _Level, cache: RowCache, tol: float) -> None:
@@ -319,8 +321,15 @@ def _will_need_most_rows(level: _Level, cache: RowCache) -> bool:
 
 
 def _sizes(level: _Level) -> Sizes:
-    """Of a working set that will have a cache of its own."""
-    half = min(256 if len(level.gram.columns) < 8000 else 512, (math.isqrt(level.room) - 4) // 5)
+    """Of a working set that will have a cache of its own.
+
+    Each set costs a pass over the rows. A linear kernel would spend its time on those passes, so
+    there a large problem takes a share of its rows, which is solved in parts again.
+    """
+    size = len(level.gram.columns)
+    half = min(256 if size < 8000 else 512, (math.isqrt(level.room) - 4) // 5)
+    if isinstance(level.gram, LinearGram) and size > _NESTED_FROM:
+        half = size // 24
     return Sizes(2 * half, 2 * half, half)
 
 

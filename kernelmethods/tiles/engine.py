@@ -8,20 +8,20 @@ from scipy import sparse
 
 from kernelmethods.base.compiling import compiled
 from kernelmethods.base.memory import aligned_empty
-from kernelmethods.base.parallel import core_count, parallel_map
+from kernelmethods.base.parallel import core_count, parallel_map, slices
 from kernelmethods.base.simd import LANES
 from kernelmethods.base.types import Floats, Indices, Matrix
 from kernelmethods.tiles.features import Features, with_themselves
-from kernelmethods.tiles.loop import BLOCK, Weights, run_elementwise, run_tiles
+from kernelmethods.tiles.loop import BLOCK, CHUNK, Weights, run_elementwise, run_tiles
 from kernelmethods.tiles.panels import Panels, has_many_rare, pack
 from kernelmethods.tiles.program import Program
 from kernelmethods.tiles.sums import ROWS_AT_A_TIME
 
-# Work is counted in terms, about 15 to the nanosecond.
+# Work is counted in terms, about 30 to the nanosecond.
 _TERMS_PER_FORMULA, _TERMS_PER_COPY = 20, 100
 _FEW_QUERIES, _FEW_CENTRES = 64, 2**16
 _MIRRORED = 256  # rows at a time
-_WORTH_A_THREAD = 3e6
+_WORTH_A_THREAD = 5e6
 _LONGEST_CALL = 1e9  # Ctrl-C waits for a compiled call to end
 _KEEP_MATRIX = Weights(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
 
@@ -100,16 +100,21 @@ class CompiledEngine(Engine):
         out = aligned_empty(weights.shape[1], len(panels.dense) * LANES)
         out.fill(0)
 
+        cost = len(rows) * terms_per_entry(left) + len(listed.values)
+
         def run(part: slice) -> None:
-            run_tiles(
-                self.program, left, rows, columns.features, panels,
-                part.start, part.stop, listed, out,
-            )  # fmt: skip
+            calls = 1 + int(cost * (part.stop - part.start) / _LONGEST_CALL)
+            for down in slices(len(rows), len(rows) // calls + 1):
+                some = Weights(listed.starts[down.start : down.stop + 1], *listed[1:])
+                run_tiles(
+                    self.program, left, rows[down], columns.features, panels,
+                    part.start, part.stop, some, out,
+                )  # fmt: skip
 
         step = LANES
         if has_many_rare(panels):  # as few pieces as possible, for the sake of wide chunks
             step *= min(-(-len(panels.dense) // core_count()), 256)
-        _share_out(run, len(columns), step, len(rows) * terms_per_entry(left) + len(listed.values))
+        _share_out(run, len(columns), step, min(cost, _LONGEST_CALL / CHUNK))
         return out[:, : len(columns)]
 
     def profile(self, values: Floats) -> Floats:
@@ -129,7 +134,7 @@ def _is_worth_mirroring(left: Features, rows: Indices, columns: Columns) -> bool
     if left is not columns.features or not len(rows) <= len(columns) <= 3 * len(rows):
         return False
     terms = terms_per_entry(left)
-    worth_it = terms >= _TERMS_PER_COPY and terms * len(rows) ** 2 >= 4 * _WORTH_A_THREAD
+    worth_it = terms >= _TERMS_PER_COPY and terms * len(rows) ** 2 >= 2 * _WORTH_A_THREAD
     return worth_it and np.array_equal(rows, columns.members[: len(rows)])
 
 

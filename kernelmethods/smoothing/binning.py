@@ -15,9 +15,26 @@ def bin_linearly(points: Floats, weights: Floats | None, origin: Floats, steps: 
     tops = np.array([column.max() for column in points.T])
     out = np.zeros(((tops - origin) * (1 / steps)).astype(int) + 2)
     own = _EQUAL_WEIGHTS if weights is None else weights / weights.sum()
-    cube = out.reshape(out.shape + (1,) * (3 - out.ndim))
-    _bin(np.require(points, requirements=["C", "W"]), own, origin.copy(), 1 / steps, cube)
+    points = np.require(points, requirements=["C", "W"])
+    if out.ndim == 1:
+        _bin_on_a_line(points.ravel(), own, float(origin[0]), float(1 / steps[0]), out)
+    else:
+        _bin(points, own, origin.copy(), 1 / steps, np.atleast_3d(out))
     return out
+
+
+@compiled
+def _bin_on_a_line(x: Floats, weights: Floats, origin: float, rate: float, out: Floats) -> None:
+    """A run of values in one cell, as sorted data has, is summed in registers."""
+    cell, mass, upper, equal = 0, 0.0, 0.0, 1 / len(x)
+    for row in range(len(x) + 1):
+        place = (x[row] - origin) * rate if row < len(x) else -1.0
+        if int(place) != cell:
+            out[np.uint64(cell)] += mass - upper
+            out[np.uint64(cell + 1)] += upper
+            cell, mass, upper = int(place), 0.0, 0.0
+        weight = weights[min(row, len(x) - 1)] if len(weights) else equal
+        mass, upper = mass + weight, upper + weight * (place - cell)
 
 
 @compiled
@@ -28,9 +45,6 @@ def _bin(points: Floats, weights: Floats, origin: Floats, rates: Floats, out: Fl
         x = (points[row, 0] - origin[0]) * rates[0]
         i = int(x)
         for at, share in ((i, weight * (i + 1 - x)), (i + 1, weight * (x - i))):
-            if dimensions == 1:
-                out[at, 0, 0] += share
-                continue
             y = (points[row, 1] - origin[1]) * rates[1]
             j = int(y)
             if dimensions == 2:

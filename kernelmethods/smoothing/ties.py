@@ -11,6 +11,7 @@ _LEAST_WIDTH = 0.6  # of the rounding step: the ripple that is left is 0.2%
 _EVEN_GAPS = 0.35  # of neighbouring gaps are alike in rounded data; by chance 0.11 are
 _SAME = 1e-4  # of the mean gap
 _MOST = 0.77
+_BLOCK = 2**14  # values that stay in cache
 _SPIKE = 5  # times as common as the values on either side
 
 
@@ -26,11 +27,11 @@ def snapped(column: Sample) -> Sample:
     """Distinct, with values joined that differ only as float arithmetic makes equal ones differ."""
     distinct = column.distinct
     x = distinct.points[:, 0]
-    bulk = x[-1 - len(x) // 10] - x[len(x) // 10]
-    tiny = np.diff(x) < _SAME * bulk / len(x)
-    if 100 * np.count_nonzero(tiny) < len(x):
+    least = _SAME * (x[-1 - len(x) // 10] - x[len(x) // 10]) / len(x)
+    blocks = (x[at : at + _BLOCK + 1] for at in range(0, len(x), _BLOCK))
+    if 100 * sum(np.count_nonzero(np.diff(block) < least) for block in blocks) < len(x):
         return distinct
-    starts = np.append(0, 1 + np.flatnonzero(~tiny))
+    starts = np.append(0, 1 + np.flatnonzero(np.diff(x) >= least))
     return Sample(distinct.points[starts], np.add.reduceat(distinct.shares, starts), column.size)
 
 

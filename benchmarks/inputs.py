@@ -1,4 +1,4 @@
-"""Inputs for the sweep: real sets that nothing was tuned to, and generated ones of every shape."""
+"""Inputs for the sweep: real sets beyond the benchmark ones, and generated ones of every shape."""
 
 import functools
 from typing import Any

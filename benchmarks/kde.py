@@ -53,7 +53,8 @@ def exact(options: Any) -> None:
 def grids(options: Any) -> None:
     """Densities: grids
 
-    The error is the largest at 200 grid points, relative to the peak. Our "auto" meets KDEpy's ISJ.
+    The error is the largest at 200 grid points, relative to the peak. Our "auto" is timed against
+    KDEpy's ISJ.
     """
     from KDEpy import FFTKDE
 

@@ -82,11 +82,7 @@ def plain_numbers(body: pd.DataFrame, names: dict[int, Any]) -> set[int]:
     values = floats.to_numpy(float)
     plain.update(floats.columns[(np.floor(values) < values).any(0) & ~np.isinf(values).any(0)])
     plain.update(whole.columns[np.ptp(whole.to_numpy(float), axis=0) != len(body) - 1])
-    return {at for at in plain & names.keys() if not _may_be_called_id(names[at])}
-
-
-def _may_be_called_id(name: Any) -> bool:
-    return is_called_id(name) or _spelt(name).split()[-1:] == ["id"]
+    return {at for at in plain & names.keys() if not is_called_id(names[at])}
 
 
 def _unmarked(texts: pd.Series, decimal: str, thousands: str | None) -> pd.Series:

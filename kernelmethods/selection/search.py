@@ -184,10 +184,9 @@ def new_proposals(
     for _ in range(count):
         for attempt in range(10 * _TRIES):
             proposal = propose() if attempt < _TRIES else otherwise()
-            if (candidate := decode(proposal)) not in study and candidate_key(
-                candidate
-            ) not in batch:
-                batch[candidate_key(candidate)] = proposal, candidate
+            candidate = decode(proposal)
+            if candidate not in study and (key := candidate_key(candidate)) not in batch:
+                batch[key] = proposal, candidate
                 break
         else:
             break

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from kernelmethods.base.compiling import compiled, internal, lean
 from kernelmethods.base.errors import ConvergenceError
-from kernelmethods.base.parallel import parallel_map
+from kernelmethods.base.parallel import parallel_map, slices
 from kernelmethods.base.simd import dot
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.svm.duals import Duals, Pairs
@@ -47,10 +47,10 @@ def fit_sigmoids(pairs: Duals, decisions: Floats, penalties: Floats) -> Floats:
     weights, positives = penalties[pairs.rows], np.ascontiguousarray(pairs.targets)
     out, step = np.empty((2, len(pairs))), math.ceil(_ROWS_PER_CALL / pairs.sizes.max())
 
-    def run(first: int) -> None:
-        _fit_each(decisions, weights, pairs.edges, positives, first, first + step, out)
+    def run(part: slice) -> None:
+        _fit_each(decisions, weights, pairs.edges, positives, part.start, part.stop, out)
 
-    parallel_map(run, range(0, len(pairs), step))
+    parallel_map(run, list(slices(len(pairs), step)))
     return out
 
 
@@ -59,7 +59,7 @@ def _fit_each(
     decisions: Floats, weights: Floats, edges: Indices, positives: Indices, first: int, last: int,
     out: Floats,
 ) -> None:  # fmt: skip
-    for pair in range(first, min(last, len(positives))):
+    for pair in range(first, last):
         part = slice(edges[pair], edges[pair + 1])
         out[0, pair], out[1, pair] = _sigmoid(decisions[part], positives[pair], weights[part])
 

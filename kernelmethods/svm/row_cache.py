@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelmethods.base.compiling import compiled, compiled_lean, either
 from kernelmethods.base.memory import aligned_empty
-from kernelmethods.base.parallel import parallel_map
+from kernelmethods.base.parallel import parallel_map, slices
 from kernelmethods.base.simd import LANES, fma, load, padded, store
 from kernelmethods.base.types import Floats, Indices
 from kernelmethods.gram import Gram
@@ -47,10 +47,10 @@ class RowCache:
         self.gram.over(self.gram.columns[rest]).fill(self.gram.columns[rest], out)
         loaded = np.flatnonzero(self.slots >= 0)
 
-        def spread(first: int) -> None:
-            _spread(self.values, self.slots, loaded, rest, first, min(first + _STRIP, len(rest)))
+        def spread(part: slice) -> None:
+            _spread(self.values, self.slots, loaded, rest, part.start, part.stop)
 
-        parallel_map(spread, range(0, len(rest), _STRIP))
+        parallel_map(spread, list(slices(len(rest), _STRIP)))
         self.slots[rest], self.filled = np.arange(self.filled, len(self.slots)), len(self.slots)
 
     def combine(self, positions: Indices, weights: Floats) -> Floats | None:

@@ -140,7 +140,7 @@ def _matrix(blocks: _Blocks, positive: int, negative: int) -> Floats:
 def _solve_listed(blocks: _Blocks, listed: Indices, job: _Job, answers: Answers) -> None:
     """A row of `listed` has a pair's number, its first entry, and its two classes."""
     edges, count = blocks.edges, len(job.path)
-    growths, intercepts = np.empty(count), np.empty(count)
+    growths, multipliers = np.empty(count), np.empty(count)
     for k in range(count):
         growths[k] = job.path[k] / (job.path[k - 1] if k else 1.0)
     for at in range(len(listed)):
@@ -154,16 +154,16 @@ def _solve_listed(blocks: _Blocks, listed: Indices, job: _Job, answers: Answers)
                 weights[edges[negative] : edges[negative + 1]], job,
             )  # fmt: skip
             if job.by_nu:
-                done, margin = _each_nu(run, job.path, coefs, outputs, intercepts)
+                done, margin = _each_nu(run, job.path, coefs, outputs, multipliers)
             else:
-                done, margin = widen(run, growths, coefs, outputs, intercepts), 1.0
+                done, margin = widen(run, growths, coefs, outputs, multipliers), 1.0
             for k in range(done):
-                answers.intercepts[fold, k, pair] = -intercepts[k]
+                answers.intercepts[fold, k, pair] = -multipliers[k]
                 if fold < len(answers.coefs):
                     _copy(coefs[k], answers.coefs[fold, k, first:])
             for i in range(len(K) if len(answers.held_out) and done else 0):
                 if not fold or run.v.lower[i] == run.v.upper[i]:
-                    answers.held_out[first + i] = outputs[0, i] - intercepts[0]
+                    answers.held_out[first + i] = outputs[0, i] - multipliers[0]
             if done and not fold:
                 _report(run, margin, answers.reports, pair)
 

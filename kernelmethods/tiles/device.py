@@ -6,12 +6,12 @@ import collections
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from kernelmethods.base.deferred import jax, jit, jnp
 from kernelmethods.base.memory import budget_entries
 from kernelmethods.base.parallel import slices
 from kernelmethods.base.types import Floats, Indices, Matrix
+from kernelmethods.base.validation import dense
 from kernelmethods.pairwise import Term, sum_of_terms
 from kernelmethods.tiles.engine import Columns, Engine, terms_per_entry
 from kernelmethods.tiles.features import Features
@@ -52,7 +52,7 @@ class DeviceEngine(Engine):
         for across in slices(len(columns), width):
             members, sums = np.resize(columns.members[across], width), np.zeros((depth, width))
             for down in slices(len(rows), height):
-                part = weights[down].toarray() if sparse.issparse(weights) else weights[down]
+                part = dense(weights[down])
                 part = np.pad(part, [(0, height - len(part)), (0, depth - targets)])
                 places = np.resize(rows[down], height), members
                 sums = self.xla.run(_add_product, *operands, *places, part, sums)

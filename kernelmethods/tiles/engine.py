@@ -92,7 +92,7 @@ class CompiledEngine(Engine):
             return _share_out(run, len(rows), ROWS_AT_A_TIME, cost)
         step = BLOCK * int(max(1, min(len(rows) / 24, _LONGEST_CALL / cost) / BLOCK))
         step = LANES if len(rows) < 4 * BLOCK else step
-        parallel_map(run, [slice(at, at + step) for at in range(0, len(rows), step)])
+        parallel_map(run, list(slices(len(rows), step)))
         parallel_map(lambda top: _mirror(out, top, len(rows)), range(0, len(rows), _MIRRORED))
 
     def combine(self, left: Features, rows: Indices, weights: Matrix, columns: Columns) -> Floats:
@@ -156,7 +156,7 @@ def _share_out(run: Any, size: int, step: int, cost_per_item: float) -> None:
     pieces = max(min(4 * core_count(), int(cost / _WORTH_A_THREAD / 4)), int(cost / _LONGEST_CALL))
     pieces = max(pieces, min(core_count(), int(cost / _WORTH_A_THREAD)))
     length = -(-size // (pieces * step)) * step
-    parallel_map(run, [slice(at, min(at + length, size)) for at in range(0, size, length)])
+    parallel_map(run, list(slices(size, length)))
 
 
 def _listed(weights: Matrix) -> Weights:

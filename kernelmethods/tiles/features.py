@@ -52,7 +52,7 @@ class Embedding:
             return
         origin = typical_row(reference)
         if large:
-            sample = reference[:: rows // (100 if features < 1000 else 15)]
+            sample = _some_rows(reference)
             embedded = np.hstack([quantity.embed(sample, origin) for quantity in self.quantities])
             self.gives_sparse = np.count_nonzero(embedded) < _SPARSE_BELOW_DENSITY * embedded.size
         if weighted or self.gives_sparse:  # weighting far from the origin would round differences
@@ -92,9 +92,14 @@ class Embedding:
         )
 
 
+def _some_rows(X: Matrix) -> Matrix:
+    """About a hundred, or fewer where they are very wide."""
+    return X[:: max(1, X.shape[0] // (100 if X.shape[1] < 1000 else 15))]
+
+
 def typical_row(X: Matrix) -> Floats:
     """Each column's median over a sample of the rows: its commonest value, if one dominates."""
-    sample = X[:: max(1, X.shape[0] // (100 if X.shape[1] < 1000 else 15))]
+    sample = _some_rows(X)
     if not sparse.issparse(sample):
         return np.sort(sample, axis=0)[len(sample) // 2]
     row = np.zeros(X.shape[1])

@@ -15,7 +15,6 @@ from kernelmethods.tiles.sums import dense_tile, overlaps_to_distances, sparse_t
 
 # A tile is BLOCK x CHUNK values, which stay in the second-level cache; a register is one row of it.
 BLOCK, CHUNK = 32, 512
-_SHORT_BLOCK, _FEW_FEATURES = 4, 8  # with little to read, a tile can stay in the first level
 _RARE_CHUNK = 2048  # each chunk costs a cache miss for every rare feature of every row
 
 
@@ -43,14 +42,9 @@ def run_tiles(
     quantities = len(left.terms)
     chunk = _RARE_CHUNK if has_many_rare(panels) else CHUNK
     memory = _registers(program, quantities, min(chunk, padded(stop - start)))
-    height = (
-        _SHORT_BLOCK
-        if 0 < left.dense.shape[1] <= _FEW_FEATURES and stop - start >= CHUNK
-        else BLOCK
-    )
     block = split_block(left, rows[:0], panels, start)
-    for top in range(0, len(rows), height):
-        block_rows = rows[top : top + height]
+    for top in range(0, len(rows), BLOCK):
+        block_rows = rows[top : top + BLOCK]
         if is_sparse(left):
             block = split_block(left, block_rows, panels, start)
         for first in range(start, stop, chunk):
